@@ -1,0 +1,99 @@
+#include "passes/planner/timeline.h"
+
+#include <algorithm>
+#include <cassert>
+#include <utility>
+
+namespace reprise::planner {
+
+Timeline::Timeline(const GraphIndex& index, Schedule schedule)
+    : schedule_(std::move(schedule)), last_copy_(index.valueCount(), kNoCopy) {
+  traceCopies(index);
+  shareInPlace(index);
+  sumLiveBytes(index);
+}
+
+CopyId Timeline::copyBefore(ValueId value, int step) const {
+  CopyId id = last_copy_[value];
+  while (id != kNoCopy && copies_[id].first_step >= step) id = copies_[id].previous;
+  return id;
+}
+
+void Timeline::traceCopies(const GraphIndex& index) {
+  first_copy_.reserve(stepCount() + 1);
+  first_copy_.push_back(0);
+  for (const OpId id : schedule_) {
+    first_copy_.push_back(first_copy_.back() + static_cast<CopyId>(index.op(id).outputs.size()));
+  }
+  copies_.reserve(first_copy_.back());
+
+  for (int step = 0; step < stepCount(); ++step) {
+    const Op& op = index.op(schedule_[step]);
+    for (const ValueId input : op.inputs) {
+      const CopyId read = last_copy_[input];
+      assert((read != kNoCopy || index.isResident(input)) && "a step reads a value too early");
+      if (read != kNoCopy) copies_[read].last_step = step;
+    }
+    for (const ValueId output : op.outputs) {
+      const CopyId previous =
+          std::exchange(last_copy_[output], static_cast<CopyId>(copies_.size()));
+      copies_.push_back(
+          {.value = output, .first_step = step, .last_step = step, .previous = previous});
+    }
+  }
+  for (const ValueId result : index.graph().results) {
+    if (last_copy_[result] != kNoCopy) copies_[last_copy_[result]].last_step = stepCount();
+  }
+}
+
+// Outputs and dying inputs are paired by a maximum matching. Only values of one size can be paired,
+// so that also shares the most bytes.
+void Timeline::shareInPlace(const GraphIndex& index) {
+  std::vector<CopyId> visited;
+  for (CopyId id = 0; id < first_copy_.back(); ++id) {
+    if (!index.isTransient(copies_[id].value)) continue;
+    visited.clear();
+    findHost(index, id, visited);
+  }
+}
+
+// Searches for an augmenting path: `guest` takes a free input, or one whose guest can move on.
+bool Timeline::findHost(const GraphIndex& index, CopyId guest, std::vector<CopyId>& visited) {
+  const int step = copies_[guest].first_step;
+  for (const Overwrite& overwrite : index.op(schedule_[step]).overwrites) {
+    if (overwrite.output != copies_[guest].value || !index.isTransient(overwrite.input)) continue;
+    const CopyId host = copyBefore(overwrite.input, step);
+    if (copies_[host].last_step != step || std::ranges::count(visited, host) != 0) continue;
+    if (copies_[host].is_overwritten) {
+      visited.push_back(host);
+      CopyId rival = firstCopy(step);
+      while (copies_[rival].host != host) ++rival;
+      if (!findHost(index, rival, visited)) continue;
+    }
+    copies_[guest].host = host;
+    copies_[host].is_overwritten = true;
+    return true;
+  }
+  return false;
+}
+
+void Timeline::sumLiveBytes(const GraphIndex& index) {
+  // A result ends one past the step that is past the end.
+  std::vector<int64_t> change_bytes(stepCount() + 2);
+  for (const Copy& copy : copies_) {
+    change_bytes[copy.first_step] += index.transientBytes(copy.value);
+    change_bytes[copy.endStep()] -= index.transientBytes(copy.value);
+  }
+  live_bytes_.resize(stepCount());
+  int64_t value_bytes = 0;
+  for (int step = 0; step < stepCount(); ++step) {
+    value_bytes += change_bytes[step];
+    live_bytes_[step] = value_bytes + index.workspaceBytes(schedule_[step]);
+    if (step == 0 || live_bytes_[step] > peak_bytes_) {
+      peak_bytes_ = live_bytes_[step];
+      peak_step_ = step;
+    }
+  }
+}
+
+}  // namespace reprise::planner
