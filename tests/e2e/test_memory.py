@@ -1,0 +1,95 @@
+"""The budget is hard, and the predicted peak is the real one, as /usr/bin/time measures it."""
+
+import math
+
+import pytest
+
+from cli import EXAMPLE, MIB, compile_model, plan
+from models import gpt2_config, random_tokens, write_config, write_data, write_model
+from tiny import SHAPE
+
+# A few hundred MiB. Its weights, and its embedding alone, are more than 5 % of that, so a load or
+# a save that held a second copy would show.
+CONFIG = gpt2_config(n_layer=6, n_embd=256, n_head=4, n_positions=512, vocab_size=24000)
+OPTIONS = {"batch": 4, "seq": 512}
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("memory")
+    write_model(folder / "model", CONFIG)
+    write_data(folder / "data.safetensors", input_ids=random_tokens(CONFIG, 8, OPTIONS["seq"]))
+    return folder
+
+
+@pytest.fixture(scope="module")
+def unlimited(folder):
+    return plan(folder / "model", **OPTIONS)
+
+
+def assert_as_predicted(program, training):
+    assert training.peak_bytes <= program.report["peak_bytes"] <= 1.05 * training.peak_bytes
+
+
+@pytest.mark.parametrize("share", [0, 0.1, 0.4, 1])
+def test_sweep_of_budgets(folder, unlimited, tmp_path, share):
+    least, most = unlimited["min_budget_bytes"], unlimited["peak_bytes"]
+    budget = least + int(share * (most - least))
+    program = compile_model(folder / "model", tmp_path / "a.rpx", **OPTIONS, budget=budget)
+    training = program.train(folder / "data.safetensors", steps=2, out=tmp_path / "out")
+    assert program.report["peak_bytes"] <= budget
+    assert_as_predicted(program, training)
+
+
+def test_resuming_stays_within_the_budget(folder, unlimited, tmp_path):
+    budget = unlimited["min_budget_bytes"]
+    program = compile_model(folder / "model", tmp_path / "a.rpx", **OPTIONS, budget=budget)
+    data = folder / "data.safetensors"
+    program.train(data, steps=1, out=tmp_path / "first")
+    resumed = program.train(data, steps=2, resume=tmp_path / "first", out=tmp_path / "second")
+    assert_as_predicted(program, resumed)
+
+
+@pytest.fixture(scope="module")
+def tightest(model, program, tmp_path_factory):
+    """The tiny model at its least budget, of which the process's own reserve is the larger part."""
+    path = tmp_path_factory.mktemp("tightest") / "a.rpx"
+    return compile_model(model, path, **SHAPE, budget=program.report["min_budget_bytes"])
+
+
+def test_memory_does_not_grow_over_a_thousand_steps(tightest, data):
+    short, long = (tightest.train(data, steps=steps) for steps in (5, 1000))
+    assert len(long.steps) == 1000
+    assert long.peak_bytes <= tightest.report["peak_bytes"]
+    # Address randomization moves the resident part of shared libraries by a few hundred KiB.
+    assert long.peak_bytes - short.peak_bytes < MIB
+
+
+def test_a_long_text_stays_within_the_budget(tightest, tmp_path):
+    text = tmp_path / "long.txt"
+    text.write_text((EXAMPLE / "text.txt").read_text() * 2000)
+    training = tightest.train(text, steps=2, out=tmp_path / "out")
+    assert training.peak_bytes <= tightest.report["peak_bytes"]
+
+
+def test_a_large_data_file_stays_within_the_budget(tightest, tmp_path):
+    tokens = random_tokens(gpt2_config(), 200_000, SHAPE["seq"])
+    training = tightest.train(write_data(tmp_path / "a.safetensors", input_ids=tokens), steps=200)
+    assert training.peak_bytes <= tightest.report["peak_bytes"] < tokens.nbytes
+
+
+def test_a_huge_vocabulary_trains_in_less_than_its_logits(tmp_path):
+    config = gpt2_config(n_layer=1, n_embd=16, n_head=2, n_positions=512, vocab_size=256_000)
+    batch, seq = 2, 512
+    budget = batch * seq * config["vocab_size"] * 4 // 2
+    model = write_config(tmp_path / "model", config)
+    data = write_data(tmp_path / "a.safetensors", input_ids=random_tokens(config, batch, seq))
+
+    program = compile_model(model, tmp_path / "a.rpx", batch=batch, seq=seq, budget=budget)
+    training = program.train(data, steps=2, lr=1e-2)
+
+    assert training.peak_bytes <= budget
+    first, second = training.losses
+    # A fresh model gives all tokens nearly the same probability.
+    assert first == pytest.approx(math.log(config["vocab_size"]), abs=0.02)
+    assert second < first
