@@ -72,7 +72,9 @@ def file_hash(path: Path) -> str:
 def cache_key(unit: Unit, version: str) -> str:
     folders = [folder for folder in unit.source.parents if folder.is_relative_to(ROOT)]
     settings = [path for folder in folders if (path := folder / ".clang-tidy").exists()]
-    return portable_hash("\n".join([version, unit.command, *map(file_hash, settings + unit.inputs)]))
+    return portable_hash(
+        "\n".join([version, unit.command, *map(file_hash, settings + unit.inputs)])
+    )
 
 
 def check(unit: Unit, build: Path, marker: Path) -> bool:
