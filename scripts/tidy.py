@@ -26,7 +26,7 @@ class Unit:
     """One translation unit, with the files of the checkout that it reads, itself among them."""
 
     source: Path
-    command: str
+    flags: list[str]
     inputs: list[Path]
 
 
@@ -44,6 +44,11 @@ def read_dependencies(build: Path) -> dict[str, list[Path]]:
     return dependencies
 
 
+def without_precompiled_header(command: str) -> str:
+    """CMake marks all that it precompiles as system headers, which would hide our own."""
+    return re.sub(r' -Xclang -include(-pch)? -Xclang ("[^"]*"|\S+)', "", command)
+
+
 def read_units(build: Path) -> list[Unit]:
     """Lists the units that people write, leaving out those that the build generates."""
     dependencies = read_dependencies(build)
@@ -52,11 +57,13 @@ def read_units(build: Path) -> list[Unit]:
         source = Path(entry["file"])
         if source.is_relative_to(build):
             continue
-        words = shlex.split(entry["command"])
-        inputs = dependencies.get(words[words.index("-o") + 1])
+        words = shlex.split(without_precompiled_header(entry["command"]))
+        # CMake spells it: compiler, flags, -o, object, -c, source.
+        _, *flags, _, object_file, _, _ = words
+        inputs = dependencies.get(object_file)
         if inputs is None:
             sys.exit(f"error: {source} has not been built")
-        units.append(Unit(source, entry["command"], inputs))
+        units.append(Unit(source, flags, inputs))
     return units
 
 
@@ -72,15 +79,14 @@ def file_hash(path: Path) -> str:
 def cache_key(unit: Unit, version: str) -> str:
     folders = [folder for folder in unit.source.parents if folder.is_relative_to(ROOT)]
     settings = [path for folder in folders if (path := folder / ".clang-tidy").exists()]
-    return portable_hash(
-        "\n".join([version, unit.command, *map(file_hash, settings + unit.inputs)])
-    )
+    return portable_hash("\n".join([version, *unit.flags, *map(file_hash, settings + unit.inputs)]))
 
 
 def check(unit: Unit, build: Path, marker: Path) -> bool:
     """Prints the unit's findings, or creates `marker` if there are none."""
     result = subprocess.run(
-        [CLANG_TIDY, "--quiet", "-p", build, unit.source],
+        [CLANG_TIDY, "--quiet", unit.source, "--", *unit.flags],
+        cwd=build,
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
         text=True,
