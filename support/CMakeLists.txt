@@ -1,0 +1,17 @@
+find_package(absl REQUIRED GLOBAL)
+find_package(nlohmann_json 3.11 REQUIRED GLOBAL)
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(utf8proc REQUIRED IMPORTED_TARGET GLOBAL libutf8proc)
+
+add_library(reprise_support STATIC
+  byte_size.cc
+  dtype.cc
+  file.cc
+  json.cc
+  safetensors.cc
+  status.cc
+  text.cc
+  weights_folder.cc)
+target_link_libraries(reprise_support
+  PUBLIC absl::status absl::statusor absl::str_format absl::strings nlohmann_json::nlohmann_json
+  PRIVATE PkgConfig::utf8proc)

@@ -1,0 +1,20 @@
+find_package(FlatBuffers REQUIRED GLOBAL)
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(xxhash REQUIRED IMPORTED_TARGET GLOBAL libxxhash)
+
+add_custom_command(
+  OUTPUT program_generated.h
+  COMMAND flatbuffers::flatc --cpp --gen-object-api --scoped-enums
+          -o "${CMAKE_CURRENT_BINARY_DIR}" "${CMAKE_CURRENT_SOURCE_DIR}/program.fbs"
+  DEPENDS program.fbs
+  VERBATIM)
+
+add_library(reprise_format STATIC
+  program_file.cc
+  report.cc
+  reserve.cc
+  validation.cc
+  "${CMAKE_CURRENT_BINARY_DIR}/program_generated.h")
+target_link_libraries(reprise_format
+  PUBLIC reprise_support flatbuffers::flatbuffers
+  PRIVATE PkgConfig::xxhash)

@@ -1,0 +1,62 @@
+// The .rpx file: a checksummed envelope around the flatbuffer of program.fbs. See docs/formats.md.
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "absl/status/statusor.h"
+#include "runtime/format/program_generated.h"
+
+namespace reprise::format {
+
+/// Raise this when an older runtime would misread a program; appending a field that it may ignore
+/// does not need it.
+inline constexpr uint32_t kProgramFormatVersion = 1;
+
+/// The bytes of a .rpx file.
+std::string serializeProgram(const schema::ProgramT& program);
+
+/// A program whose checksum, structure, indexes and slices are known to be sound. It is read in
+/// place from the file's bytes, and none of its code is loaded.
+class ProgramFile {
+ public:
+  static absl::StatusOr<ProgramFile> read(const std::filesystem::path& path);
+  /// `name` stands for the program in messages.
+  static absl::StatusOr<ProgramFile> parse(std::string bytes, std::string name);
+
+  /// Stays valid when the file is moved.
+  const schema::Program& program() const;
+  const std::string& name() const { return name_; }
+
+  /// These return null if there is none of that name.
+  const schema::Variable* findVariable(std::string_view name) const;
+  const schema::Entry* findEntry(std::string_view name) const;
+  const schema::Asset* findAsset(std::string_view name) const;
+
+ private:
+  ProgramFile(std::string bytes, std::string name);
+
+  std::string bytes_;
+  std::string name_;
+};
+
+/// Views of a program's fields. An absent field is empty.
+inline std::string_view view(const flatbuffers::String* text) {
+  return text != nullptr ? std::string_view(text->c_str(), text->size()) : std::string_view();
+}
+inline std::string_view view(const flatbuffers::Vector<uint8_t>* bytes) {
+  if (bytes == nullptr) return {};
+  return {reinterpret_cast<const char*>(bytes->data()), bytes->size()};
+}
+inline std::span<const int64_t> shapeOf(const schema::Variable& variable) {
+  return {variable.shape()->data(), variable.shape()->size()};
+}
+
+inline int64_t elementBytes(schema::ElementType type) {
+  return type == schema::ElementType::Bool ? 1 : 4;
+}
+
+}  // namespace reprise::format

@@ -1,0 +1,47 @@
+// Finding a model's weights in a Hugging Face folder, whole or in shards.
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "support/safetensors.h"
+
+namespace reprise {
+
+/// The single file wins over the index where a folder has both, as in `from_pretrained`.
+inline constexpr std::string_view kWeightsFileName = "model.safetensors";
+inline constexpr std::string_view kShardIndexFileName = "model.safetensors.index.json";
+
+struct ExpectedTensor {
+  std::string name;
+  /// Other names that it may be stored under, in order of preference.
+  std::vector<std::string> aliases;
+  std::vector<int64_t> shape;
+  /// Whether it holds integers or booleans, in place of floating-point numbers.
+  bool is_integer = false;
+};
+
+/// Whether the folder holds weights. Weights that cannot be used, such as a pytorch_model.bin, are
+/// an error, so that nobody trains from random weights by accident.
+absl::StatusOr<bool> hasWeights(const std::filesystem::path& folder);
+
+/// Finds each of `expected` and checks its shape and type, from headers alone. Other tensors are
+/// ignored.
+absl::StatusOr<std::vector<StoredTensor>> findWeights(const std::filesystem::path& folder,
+                                                      const std::vector<ExpectedTensor>& expected);
+
+/// `findWeights`, for callers that only want the verdict.
+absl::Status checkWeights(const std::filesystem::path& folder,
+                          const std::vector<ExpectedTensor>& expected);
+
+/// The entry of `tensors` under the name or else the first alias that has one; null if none does.
+const StoredTensor* findTensor(const StoredTensors& tensors, const ExpectedTensor& expected);
+
+/// Checks that `tensor` holds the class of number that is expected.
+absl::Status checkElementClass(const StoredTensor& tensor, const ExpectedTensor& expected);
+
+}  // namespace reprise
