@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <iterator>
 #include <limits>
 #include <queue>
 #include <tuple>
@@ -29,6 +30,8 @@ struct Cone {
   std::vector<OpId> ops;
   /// The inputs that would have to be kept alive across the peak.
   std::vector<ValueId> revived;
+  /// The inputs, with repeats, of those ops whose earlier run the cone makes needless.
+  std::vector<ValueId> cancelled_reads;
   /// Whether an op reads a resident that has been updated by `step`.
   bool delays_update = false;
   double cost = 0;
@@ -66,7 +69,7 @@ class EvictionSearch {
  public:
   EvictionSearch(const GraphIndex& index, const Timeline& timeline)
       : index_(index), timeline_(timeline), peak_step_(timeline.peakStep()) {
-    findNextReads();
+    surveyReads();
     for (const Copy& copy : timeline.copies()) {
       if (copy.first_step >= peak_step_) break;
       if (copy.last_step > peak_step_) addRoot(copy);
@@ -91,7 +94,13 @@ class EvictionSearch {
   }
 
  private:
-  void findNextReads() {
+  void surveyReads() {
+    past_reads_.assign(index_.valueCount(), 0);
+    for (int step = 0; step < peak_step_; ++step) {
+      const Op& op = index_.op(timeline_.schedule()[step]);
+      for (const ValueId input : op.inputs) ++past_reads_[input];
+      for (const ValueId output : op.outputs) past_reads_[output] = 0;
+    }
     next_read_.assign(index_.valueCount(), timeline_.stepCount());
     for (int step = timeline_.stepCount() - 1; step >= peak_step_; --step) {
       for (const ValueId input : index_.op(timeline_.schedule()[step]).inputs) {
@@ -106,11 +115,11 @@ class EvictionSearch {
     if (step == peak_step_ || index_.op(producer).once || index_.transientBytes(copy.value) == 0) {
       return;
     }
-    leads_.push({.merit = merit(freedBytes(producer, step), index_.op(producer).cost),
+    const Cone& cone = cones_.emplace_back(Cone{.step = step});
+    leads_.push({.merit = merit(freedBytes(producer, step), addedCost(cone, producer)),
                  .gap_steps = step - copy.first_step,
-                 .cone = static_cast<int>(cones_.size()),
+                 .cone = static_cast<int>(cones_.size()) - 1,
                  .growth = producer});
-    cones_.push_back({.step = step});
   }
 
   /// Running an op again at `step` ends the old copies of all its outputs at their last read.
@@ -125,9 +134,24 @@ class EvictionSearch {
     return bytes;
   }
 
+  /// Whether adding an op to the cone leaves its earlier run with no reader, so that it only moves.
+  [[nodiscard]] bool onlyMoves(const Cone& cone, OpId id) const {
+    return std::ranges::all_of(index_.op(id).outputs, [&](ValueId output) {
+      return next_read_[output] >= cone.step &&
+             past_reads_[output] <= std::ranges::count(cone.cancelled_reads, output);
+    });
+  }
+
+  [[nodiscard]] double addedCost(const Cone& cone, OpId id) const {
+    return onlyMoves(cone, id) ? 0 : index_.op(id).cost;
+  }
+
   void grow(Cone& cone, OpId id) const {
     cone.ops.push_back(id);
-    cone.cost += index_.op(id).cost;
+    cone.cost += addedCost(cone, id);
+    if (onlyMoves(cone, id)) {
+      std::ranges::copy(index_.op(id).inputs, std::back_inserter(cone.cancelled_reads));
+    }
     cone.freed_bytes += freedBytes(id, cone.step);
     std::erase_if(cone.revived, [&](ValueId value) { return index_.producer(value) == id; });
     for (const ValueId input : index_.op(id).inputs) {
@@ -177,14 +201,13 @@ class EvictionSearch {
       }
     }
     if (lead.growth == kNoOp || cone.ops.size() == kMaxConeOps) return;
-    lead.merit = merit(cone.freed_bytes, cone.cost + index_.op(lead.growth).cost);
+    lead.merit = merit(cone.freed_bytes, cone.cost + addedCost(cone, lead.growth));
     leads_.push(lead);
   }
 
   [[nodiscard]] Timeline apply(const Cone& cone) const {
     Schedule schedule = timeline_.schedule();
     schedule.insert(schedule.begin() + cone.step, cone.ops.rbegin(), cone.ops.rend());
-    // If nothing read the evicted copy before its gap, the op has simply moved.
     schedule = dropDeadSteps(index_, std::move(schedule));
     if (cone.delays_update) schedule = settleUpdates(index_, schedule);
     return {index_, std::move(schedule)};
@@ -193,6 +216,8 @@ class EvictionSearch {
   const GraphIndex& index_;
   const Timeline& timeline_;
   int peak_step_;
+  /// By value: how often the steps before the peak read the copy that is the latest there.
+  std::vector<int> past_reads_;
   /// By value: the first step from the peak on that reads it, or the step past the end.
   std::vector<int> next_read_;
   std::vector<Cone> cones_;

@@ -11,7 +11,8 @@
 
 namespace reprise::planner {
 
-/// Keeps the listed order, and recomputes the values that free the most bytes for their cost.
+/// Starts from the listed order, and recomputes the values that free the most bytes for their cost.
+/// A larger budget never gives a costlier plan.
 class GreedySolver : public Solver {
  public:
   /// `seeds` are valid schedules of the graph to be solved. No solution is costlier than a seed
