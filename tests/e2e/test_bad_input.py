@@ -245,7 +245,9 @@ class TestData:
         assert culprit in message
 
     @pytest.mark.parametrize(
-        "contents", [b"", b"caf\xe9 au lait " * 100], ids=["empty", "not UTF-8"]
+        "contents",
+        [b"", b"caf\xe9 au lait " * 100, b"some words \0" * 100],
+        ids=["empty", "not UTF-8", "binary"],
     )
     def test_bad_text(self, train_refusal, tmp_path, contents):
         (tmp_path / "bad.txt").write_bytes(contents)

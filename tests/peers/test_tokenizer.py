@@ -16,7 +16,7 @@ TEXTS = {
     "emoji": "🙂🙂 👩\u200d👩\u200d👧 👍🏽 🇳🇴 ❤\ufe0f done",
     "combining marks": "e\u0301 a\u0308\u0323 \u0301alone",
     "white space": "  a  b   \n\n c\r\n\r\nd\t\te \u00a0f\u2003g\u3000 h\u2028i\x85j\x0b\x0ck   ",
-    "almost white space": "a \u180e b \u200b c \ufeff d \x1c\x1f e \x00 f \x7f",
+    "almost white space": "a \u180e b \u200b c \ufeff d \x1c\x1f e \x01 f \x7f",
     "special tokens": "one<|endoftext|>two <|endoftext|> three<|endoftext|><|endoftext|><|end",
     "long runs": "a" * 5000 + " " * 5000 + "=" * 5000 + "\n" * 5000 + "7" * 5000,
 }
