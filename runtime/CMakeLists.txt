@@ -1,1 +1,67 @@
+# The runtime never links MLIR or LLVM.
 add_subdirectory(format)
+
+find_package(CLI11 REQUIRED GLOBAL)
+find_package(Threads REQUIRED)
+
+add_library(reprise_runtime_objects OBJECT
+  checkpoint/checkpoint.cc
+  checkpoint/checksum.cc
+  checkpoint/folder_update.cc
+  checkpoint/save.cc
+  checkpoint/state_metadata.cc
+  cpu/arena.cc
+  cpu/code_library.cc
+  cpu/features.cc
+  cpu/machine.cc
+  cpu/signal_word.cc
+  cpu/thread_pool.cc
+  data/dataset.cc
+  data/shuffle.cc
+  data/tensor_dataset.cc
+  data/text_dataset.cc
+  data/text_reader.cc
+  data/token_file.cc
+  execution/instance.cc
+  execution/program.cc
+  tokenizer/character_class.cc
+  tokenizer/splitters.cc
+  tokenizer/tokenizer.cc
+  tokenizer/word_merger.cc
+  training/trainer.cc
+  weights/initializers.cc
+  weights/stored_variable.cc
+  weights/stored_weights.cc)
+target_link_libraries(reprise_runtime_objects
+  PUBLIC reprise_format absl::flat_hash_map
+  PRIVATE PkgConfig::utf8proc PkgConfig::xxhash Threads::Threads ${CMAKE_DL_LIBS})
+target_precompile_headers(reprise_runtime_objects PRIVATE
+  <algorithm> <filesystem> <functional> <map> <memory> <span> <string> <vector>
+  <absl/status/statusor.h> <absl/strings/str_format.h> <flatbuffers/flatbuffers.h>)
+
+# lib/libreprise.so
+add_library(reprise_runtime SHARED)
+set_target_properties(reprise_runtime PROPERTIES OUTPUT_NAME reprise)
+target_link_libraries(reprise_runtime
+  PUBLIC reprise_format absl::flat_hash_map
+  PRIVATE reprise_runtime_objects)
+
+# Holds its own copy of the runtime, so that it works alone.
+add_executable(reprise-run
+  tools/inspect.cc
+  tools/profiler.cc
+  tools/progress.cc
+  tools/reprise_run.cc
+  tools/tokenize.cc
+  tools/train.cc
+  tools/train_data.cc
+  tools/train_start.cc)
+target_link_libraries(reprise-run PRIVATE reprise_runtime_objects CLI11::CLI11)
+
+add_executable(reprise tools/reprise.cc)
+
+set_source_files_properties(tools/reprise.cc tools/reprise_run.cc PROPERTIES
+  COMPILE_DEFINITIONS REPRISE_VERSION="${PROJECT_VERSION}")
+# Each library that is loaded for nothing costs resident memory.
+target_link_options(reprise-run PRIVATE LINKER:--as-needed)
+target_link_options(reprise PRIVATE LINKER:--as-needed)

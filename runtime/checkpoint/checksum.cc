@@ -1,0 +1,44 @@
+#include "runtime/checkpoint/checksum.h"
+
+#include <xxhash.h>
+
+#include <algorithm>
+#include <vector>
+
+#include "support/byte_size.h"
+#include "support/status.h"
+
+namespace reprise::runtime {
+
+Checksum::Checksum() : state_(XXH3_createState()) { XXH3_64bits_reset(state_.get()); }
+
+void Checksum::add(std::span<const std::byte> bytes) {
+  XXH3_64bits_update(state_.get(), bytes.data(), bytes.size());
+}
+
+uint64_t Checksum::value() const { return XXH3_64bits_digest(state_.get()); }
+
+void Checksum::Deleter::operator()(XXH3_state_s* state) const { XXH3_freeState(state); }
+
+absl::Status forEachPiece(const File& file, int64_t bytes,
+                          const std::function<absl::Status(std::span<const std::byte>)>& visit) {
+  constexpr int64_t kPieceBytes = 64 * kKibibyte;
+  std::vector<std::byte> buffer(kPieceBytes);
+  for (int64_t offset = 0; offset < bytes; offset += kPieceBytes) {
+    const std::span piece = std::span(buffer).first(std::min(kPieceBytes, bytes - offset));
+    RETURN_IF_ERROR(file.readAt(offset, piece));
+    RETURN_IF_ERROR(visit(piece));
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<uint64_t> checksumOf(const File& file, int64_t bytes) {
+  Checksum checksum;
+  RETURN_IF_ERROR(forEachPiece(file, bytes, [&](std::span<const std::byte> piece) {
+    checksum.add(piece);
+    return absl::OkStatus();
+  }));
+  return checksum.value();
+}
+
+}  // namespace reprise::runtime

@@ -1,0 +1,44 @@
+// Replacing several files of a folder as one.
+#pragma once
+
+#include <filesystem>
+#include <memory>
+#include <optional>
+#include <string_view>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "support/file.h"
+
+namespace reprise::runtime {
+
+/// New files are written to a hidden draft folder inside the folder. One rename of the draft
+/// commits them; they are then moved into place, and if a crash interrupts that,
+/// `finishInterrupted` moves the rest. Swapping the whole folder would be simpler, but would lose
+/// its other files, and cannot be done to a mount point or a working directory.
+class FolderUpdate {
+ public:
+  /// Creates the folder if need be, and waits for any other update of it to end.
+  static absl::StatusOr<std::unique_ptr<FolderUpdate>> begin(const std::filesystem::path& folder);
+
+  /// Call before reading files that must belong together.
+  static absl::Status finishInterrupted(const std::filesystem::path& folder);
+
+  /// Without a commit, leaves everything as it was before `begin`.
+  ~FolderUpdate();
+
+  /// Starts a file that will replace `name`. Sync it before the commit.
+  absl::StatusOr<File> create(std::string_view name);
+
+  absl::Status commit();
+
+ private:
+  explicit FolderUpdate(std::filesystem::path folder) : folder_(std::move(folder)) {}
+
+  std::filesystem::path folder_;
+  /// The folders that `begin` had to create, innermost first.
+  std::vector<std::filesystem::path> created_;
+  std::optional<File> lock_;
+};
+
+}  // namespace reprise::runtime

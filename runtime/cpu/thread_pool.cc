@@ -1,0 +1,107 @@
+#include "runtime/cpu/thread_pool.h"
+
+#include <algorithm>
+#include <system_error>
+
+#include "runtime/cpu/float_mode.h"
+#include "support/byte_size.h"
+#include "support/status.h"
+
+namespace reprise::runtime {
+namespace {
+
+/// Kernels use under 64 KiB, and only what they touch becomes resident.
+constexpr size_t kStackBytes = 256 * kKibibyte;
+
+/// Guided self-scheduling. First chunks are large, because a matmul packs a panel on each call;
+/// later ones shrink, so that threads finish together.
+int64_t chunkUnits(int64_t remaining, int64_t participants, int64_t grain) {
+  const int64_t share = (3 * remaining - 1) / (4 * participants) + 1;
+  const int64_t units = std::max(share, grain);
+  return remaining - units < grain ? remaining : units;
+}
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<ThreadPool>> ThreadPool::create(int threads) {
+  std::unique_ptr<ThreadPool> pool(new ThreadPool);
+  const auto start = [](void* self) -> void* {
+    static_cast<ThreadPool*>(self)->serve();
+    return nullptr;
+  };
+  pthread_attr_t attributes;
+  pthread_attr_init(&attributes);
+  pthread_attr_setstacksize(&attributes, kStackBytes);
+  int error = 0;
+  while (error == 0 && pool->threads() < threads) {
+    pthread_t worker;
+    error = pthread_create(&worker, &attributes, start, pool.get());
+    if (error == 0) pool->workers_.push_back(worker);
+  }
+  pthread_attr_destroy(&attributes);
+  if (error != 0) {
+    return runFailure("cannot start %d threads: %s; ask for fewer with --threads", threads,
+                      std::generic_category().message(error));
+  }
+  return pool;
+}
+
+ThreadPool::~ThreadPool() {
+  stopping_ = true;
+  ++calls_.value;
+  calls_.notify();
+  for (const pthread_t worker : workers_) pthread_join(worker, nullptr);
+}
+
+void ThreadPool::run(const KernelCall& call) {
+  const int64_t participants = std::min<int64_t>(threads(), call.units / call.grain);
+  if (participants <= 1) {
+    if (call.units > 0) call.function(call.arguments, call.workspace, 0, call.units);
+    return;
+  }
+  call_ = &call;
+  participants_ = participants;
+  next_unit_ = 0;
+  gate_.value = kGateOpen;
+  ++calls_.value;
+  calls_.notify();
+
+  runChunks(/*slot=*/0);
+
+  // Every unit is now claimed, so only workers that are already inside matter.
+  uint32_t inside = gate_.value -= kGateOpen;
+  while (inside != 0) inside = gate_.awaitChange(inside);
+}
+
+void ThreadPool::serve() {
+  const KernelFloatMode float_mode;
+  const int slot = ++slots_taken_;
+  for (uint32_t seen = calls_.awaitChange(0); !stopping_; seen = calls_.awaitChange(seen)) {
+    if (!enterGate()) continue;
+    if (slot < participants_) runChunks(slot);
+    if (--gate_.value == 0) gate_.notify();
+  }
+}
+
+bool ThreadPool::enterGate() {
+  uint32_t gate = gate_.value;
+  while ((gate & kGateOpen) != 0) {
+    if (gate_.value.compare_exchange_weak(gate, gate + 1)) return true;
+  }
+  return false;
+}
+
+void ThreadPool::runChunks(int slot) {
+  const KernelCall& call = *call_;
+  std::byte* scratch = call.workspace + slot * call.scratch_bytes;
+  // The gate orders the kernels' memory; this counter only shares out units.
+  int64_t begin = next_unit_.load(std::memory_order_relaxed);
+  while (begin < call.units) {
+    const int64_t end = begin + chunkUnits(call.units - begin, participants_, call.grain);
+    if (!next_unit_.compare_exchange_weak(begin, end, std::memory_order_relaxed)) continue;
+    call.function(call.arguments, scratch, begin, end);
+    begin = next_unit_.load(std::memory_order_relaxed);
+  }
+}
+
+}  // namespace reprise::runtime

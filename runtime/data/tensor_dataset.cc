@@ -1,0 +1,134 @@
+#include "runtime/data/tensor_dataset.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "runtime/execution/instance.h"
+#include "runtime/format/settings.h"
+#include "runtime/weights/stored_variable.h"
+#include "support/status.h"
+#include "support/text.h"
+
+namespace reprise::runtime {
+namespace {
+
+/// An input, and the tensor that supplies it.
+struct Column {
+  bool accepts(int64_t value) const {
+    if (input->index_limit() <= 0) return std::in_range<int32_t>(value);
+    return (value >= 0 && value < input->index_limit()) ||
+           (input->allows_ignored() && value == format::kIgnoredLabel);
+  }
+
+  absl::Status refuse(int64_t row, int64_t value) const {
+    if (input->index_limit() <= 0) {
+      return badInput("%s, row %d, holds %d, which does not fit in 32 bits", tensor.describe(), row,
+                      value);
+    }
+    return badInput("%s, row %d, holds %d, but the model takes 0 to %d%s; was it made for another?",
+                    tensor.describe(), row, value, input->index_limit() - 1,
+                    input->allows_ignored() ? ", or -100 to ignore" : "");
+  }
+
+  const schema::Variable* input;
+  StoredTensor tensor;
+  int64_t row_elements;
+};
+
+class TensorDataset final : public Dataset {
+ public:
+  explicit TensorDataset(std::vector<Column> columns) : columns_(std::move(columns)) {}
+
+  int64_t rows() const override { return columns_.front().tensor.shape.front(); }
+  std::string describe() const override { return formatCount(rows(), "row"); }
+
+  absl::Status readRow(int64_t row, size_t input, std::span<std::byte> bytes) const override {
+    const Column& column = columns_[input];
+    const schema::ElementType type = column.input->element_type();
+    row %= rows();
+    RETURN_IF_ERROR(readElements(column.tensor, row * column.row_elements, type, bytes));
+    if (type != schema::ElementType::I32) return absl::OkStatus();
+    // Kernels index memory with these, and the file may have been rewritten since it was checked.
+    for (const int32_t value : viewAs<int32_t>(bytes)) {
+      if (!column.accepts(value)) return column.refuse(row, value);
+    }
+    return absl::OkStatus();
+  }
+
+ private:
+  std::vector<Column> columns_;
+};
+
+std::string listNames(const StoredTensors& tensors) {
+  constexpr int kMaxNames = 6;
+  std::string list;
+  for (int count = 0; const auto& [name, tensor] : tensors) {
+    if (count++ == kMaxNames) return list + ", ...";
+    list += (list.empty() ? "" : ", ") + quote(name);
+  }
+  return list.empty() ? "none" : list;
+}
+
+absl::Status checkShape(const StoredTensor& tensor, const ExpectedTensor& expected) {
+  const std::span row_shape = std::span(expected.shape).subspan(1);
+  if (tensor.shape.empty() || !std::ranges::equal(std::span(tensor.shape).subspan(1), row_shape)) {
+    std::string wanted = "[rows";
+    for (const int64_t extent : row_shape) absl::StrAppendFormat(&wanted, ", %d", extent);
+    const bool is_other_length =
+        tensor.name == kTokenInput && tensor.shape.size() == 2 && row_shape.size() == 1;
+    return badInput(
+        "%s has shape %s, but the program takes %s]; reshape the data, or compile the model %s",
+        tensor.describe(), formatShape(tensor.shape), wanted,
+        is_other_length ? absl::StrFormat("with --seq %d", tensor.shape[1]) : "for that shape");
+  }
+  if (tensor.shape.front() == 0) return badInput("%s has no rows", tensor.describe());
+  return absl::OkStatus();
+}
+
+absl::Status checkValues(const Column& column) {
+  if (column.input->element_type() != schema::ElementType::I32) return absl::OkStatus();
+  std::vector<int64_t> buffer(4096);
+  const int64_t elements = column.tensor.shape.front() * column.row_elements;
+  for (int64_t done = 0; done < elements;) {
+    const std::span values = std::span(buffer).first(std::min(std::ssize(buffer), elements - done));
+    RETURN_IF_ERROR(column.tensor.readIntegers(done, values));
+    for (const int64_t value : values) {
+      if (!column.accepts(value)) return column.refuse(done / column.row_elements, value);
+      ++done;
+    }
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<Dataset>> openTensorDataset(const std::filesystem::path& path,
+                                                           const BatchLayout& layout,
+                                                           std::vector<std::string>& unused) {
+  ASSIGN_OR_RETURN(SafetensorsFile file, openSafetensors(path));
+  std::vector<Column> columns;
+  for (const schema::Variable* input : layout.inputs) {
+    const ExpectedTensor expected = expectedTensor(*input);
+    const StoredTensor* tensor = findTensor(file.tensors, expected);
+    if (tensor == nullptr) {
+      return badInput("%s has no tensor %s, which the program takes as an input; it has %s",
+                      path.string(), quote(expected.name), listNames(file.tensors));
+    }
+    RETURN_IF_ERROR(checkElementClass(*tensor, expected));
+    RETURN_IF_ERROR(checkShape(*tensor, expected));
+    columns.push_back({input, *tensor, *tensorBytes(std::span(expected.shape).subspan(1), 1)});
+    if (const StoredTensor& first = columns.front().tensor; tensor->shape[0] != first.shape[0]) {
+      return badInput("%s has %s, but %s has %s; every input needs the same number",
+                      tensor->describe(), formatCount(tensor->shape[0], "row"), quote(first.name),
+                      formatCount(first.shape[0]));
+    }
+  }
+  for (const Column& column : columns) {
+    RETURN_IF_ERROR(checkValues(column));
+    file.tensors.erase(column.tensor.name);
+  }
+  for (const auto& [name, tensor] : file.tensors) unused.push_back(name);
+  return std::make_unique<TensorDataset>(std::move(columns));
+}
+
+}  // namespace reprise::runtime

@@ -1,0 +1,37 @@
+#include "runtime/execution/program.h"
+
+#include <algorithm>
+
+#include "runtime/cpu/features.h"
+#include "support/status.h"
+
+namespace reprise::runtime {
+
+absl::StatusOr<std::shared_ptr<const Program>> Program::load(format::ProgramFile file) {
+  RETURN_IF_ERROR(checkTarget(file, hostCpu()));
+  ASSIGN_OR_RETURN(CodeLibrary code,
+                   CodeLibrary::load(format::view(file.program().code()), file.name()));
+  std::shared_ptr<Program> program(new Program(std::move(file), std::move(code)));
+  for (const schema::Kernel* kernel : *program->description().kernels()) {
+    ASSIGN_OR_RETURN(program->functions_.emplace_back(),
+                     program->code_.findKernel(kernel->symbol()->c_str()));
+  }
+  return program;
+}
+
+absl::StatusOr<std::shared_ptr<const Program>> Program::load(const std::filesystem::path& path) {
+  ASSIGN_OR_RETURN(format::ProgramFile file, format::ProgramFile::read(path));
+  return load(std::move(file));
+}
+
+std::vector<const schema::Variable*> Program::variablesOfKind(
+    std::initializer_list<schema::VariableKind> kinds) const {
+  std::vector<const schema::Variable*> variables;
+  for (const schema::Variable* variable : *description().variables()) {
+    if (std::ranges::count(kinds, variable->kind()) > 0) variables.push_back(variable);
+  }
+  std::ranges::sort(variables, {}, [](const auto* each) { return format::view(each->name()); });
+  return variables;
+}
+
+}  // namespace reprise::runtime

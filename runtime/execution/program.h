@@ -1,0 +1,40 @@
+// A program that is ready to run on this machine.
+#pragma once
+
+#include <filesystem>
+#include <initializer_list>
+#include <memory>
+#include <utility>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "runtime/cpu/code_library.h"
+#include "runtime/format/program_file.h"
+
+namespace reprise::runtime {
+
+/// Immutable, so any number of instances and threads may share one.
+class Program {
+ public:
+  /// Loads the code, after checking that this CPU can run it.
+  static absl::StatusOr<std::shared_ptr<const Program>> load(format::ProgramFile file);
+  static absl::StatusOr<std::shared_ptr<const Program>> load(const std::filesystem::path& path);
+
+  const format::ProgramFile& file() const { return file_; }
+  const schema::Program& description() const { return file_.program(); }
+  format::KernelFunction kernelFunction(uint32_t index) const { return functions_[index]; }
+
+  /// In order of name, which unlike the order in the file is the same under every plan.
+  std::vector<const schema::Variable*> variablesOfKind(
+      std::initializer_list<schema::VariableKind> kinds) const;
+
+ private:
+  Program(format::ProgramFile file, CodeLibrary code)
+      : file_(std::move(file)), code_(std::move(code)) {}
+
+  format::ProgramFile file_;
+  CodeLibrary code_;
+  std::vector<format::KernelFunction> functions_;
+};
+
+}  // namespace reprise::runtime

@@ -1,0 +1,212 @@
+// `reprise inspect`: what a program holds. Loads none of its code, so it works on any machine.
+#include <cmath>
+#include <cstdio>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "absl/strings/str_join.h"
+#include "runtime/cpu/features.h"
+#include "runtime/format/program_file.h"
+#include "runtime/format/report.h"
+#include "runtime/tools/commands.h"
+#include "runtime/tools/console.h"
+#include "support/byte_size.h"
+#include "support/json_events.h"
+#include "support/status.h"
+
+namespace reprise::runtime {
+namespace {
+
+using schema::ProgramT;
+
+const char* typeName(schema::ElementType type) {
+  return type == schema::ElementType::F32   ? "f32"
+         : type == schema::ElementType::I32 ? "i32"
+                                            : "bool";
+}
+
+std::vector<const schema::VariableT*> inputsOf(const ProgramT& program) {
+  std::vector<const schema::VariableT*> inputs;
+  for (const auto& variable : program.variables) {
+    if (variable->kind == schema::VariableKind::Input) inputs.push_back(variable.get());
+  }
+  return inputs;
+}
+
+/// Joins what `spell` makes of each item.
+template <typename Items, typename Spell>
+std::string join(const Items& items, Spell spell) {
+  return absl::StrJoin(items, ", ",
+                       [&](std::string* out, const auto& item) { *out += spell(item); });
+}
+
+std::string describeInput(const schema::VariableT& input) {
+  std::string text = absl::StrFormat("%s: %s %s", input.name, typeName(input.element_type),
+                                     formatShape(input.shape));
+  if (input.index_limit > 0) absl::StrAppendFormat(&text, ", 0 to %d", input.index_limit - 1);
+  if (input.allows_ignored) text += " or -100";
+  if (!input.aliases.empty()) text += ", defaults to " + absl::StrJoin(input.aliases, " or ");
+  return text;
+}
+
+void printSchedule(const ProgramT& program, const schema::EntryT& entry) {
+  const auto spell_slice = [](const schema::Slice& slice) {
+    return absl::StrFormat("%d+%d", slice.offset(), slice.bytes());
+  };
+  absl::PrintF("\nCommands of %s; a slice of the arena is offset+bytes\n", printable(entry.name));
+  for (size_t index = 0; const auto& command : entry.commands) {
+    const schema::KernelT& kernel = *program.kernels[command->kernel];
+    absl::PrintF("%6d %10s  %s%s\n", index++, formatSeconds(command->predicted_seconds),
+                 printable(command->label), command->recomputed ? " (recomputed)" : "");
+    absl::PrintF("%19s%s(%s) -> %s; %s%s\n", "", printable(kernel.symbol),
+                 join(command->reads, spell_slice), join(command->writes, spell_slice),
+                 formatCount(kernel.units, "unit"),
+                 kernel.scratch_bytes > 0 && command->workspace
+                     ? ", workspace " + spell_slice(*command->workspace)
+                     : "");
+  }
+}
+
+void printText(const ProgramT& program, bool runs_here, bool with_commands) {
+  const schema::TargetT& target = *program.target;
+  printField(stdout, "Target",
+             absl::StrFormat("%s (%s), up to %s%s", target.name, target.architecture,
+                             formatCount(program.max_threads, "thread"),
+                             runs_here ? "" : "; this CPU cannot run it"));
+  printField(stdout, "Instructions", absl::StrJoin(target.features, " "));
+  printField(stdout, "Code",
+             absl::StrFormat("%s in %s", formatCount(std::ssize(program.kernels), "kernel"),
+                             formatBytes(std::ssize(program.code))));
+  printField(stdout, "Entry points", join(program.entries, [](const auto& entry) {
+               return absl::StrFormat("%s (%s)", entry->name,
+                                      formatCount(std::ssize(entry->commands), "command"));
+             }));
+  for (const char* heading = "Inputs"; const schema::VariableT* input : inputsOf(program)) {
+    printField(stdout, std::exchange(heading, ""), describeInput(*input));
+  }
+  printField(
+      stdout, "Weights",
+      program.weights_path.empty() ? "none; initialized from the seed" : program.weights_path);
+  if (!program.assets.empty()) {
+    printField(stdout, "Assets",
+               join(program.assets, [](const auto& asset) { return asset->name; }));
+  }
+  absl::PrintF("%s",
+               format::formatSummary(*program.summary, program.peak_bytes, program.budget_bytes));
+  if (!with_commands) return;
+  for (const auto& entry : program.entries) printSchedule(program, *entry);
+}
+
+/// Builds an object member by member. Values are JSON already.
+class JsonObject {
+ public:
+  JsonObject& add(std::string_view key, std::string_view value) {
+    absl::StrAppendFormat(&members_, "%s\"%s\": %s", members_.empty() ? "" : ", ", key, value);
+    return *this;
+  }
+  template <std::integral Integer>
+  JsonObject& add(std::string_view key, Integer value) {
+    if constexpr (std::same_as<Integer, bool>) return add(key, value ? "true" : "false");
+    return add(key, std::to_string(value));
+  }
+  JsonObject& add(std::string_view key, double value) {
+    return add(key, std::isfinite(value) ? absl::StrFormat("%.17g", value) : "null");
+  }
+  std::string text() const { return "{" + members_ + "}"; }
+
+ private:
+  std::string members_;
+};
+
+template <typename Items, typename Spell>
+std::string jsonArray(const Items& items, Spell spell) {
+  return "[" + join(items, spell) + "]";
+}
+
+std::string sliceJson(const schema::Slice& slice) {
+  return JsonObject().add("offset", slice.offset()).add("bytes", slice.bytes()).text();
+}
+
+std::string entryJson(const ProgramT& program, const schema::EntryT& entry, bool with_commands) {
+  JsonObject object;
+  object.add("name", jsonString(entry.name)).add("command_count", entry.commands.size());
+  if (!with_commands) return object.text();
+  const auto command_json = [&](const std::unique_ptr<schema::CommandT>& command) {
+    return JsonObject()
+        .add("label", jsonString(command->label))
+        .add("kernel", jsonString(program.kernels[command->kernel]->symbol))
+        .add("units", program.kernels[command->kernel]->units)
+        .add("reads", jsonArray(command->reads, sliceJson))
+        .add("writes", jsonArray(command->writes, sliceJson))
+        .add("workspace", command->workspace ? sliceJson(*command->workspace) : "null")
+        .add("recomputed", command->recomputed)
+        .add("predicted_seconds", command->predicted_seconds)
+        .text();
+  };
+  return object.add("commands", jsonArray(entry.commands, command_json)).text();
+}
+
+std::string inputJson(const schema::VariableT* input) {
+  return JsonObject()
+      .add("name", jsonString(input->name))
+      .add("type", jsonString(typeName(input->element_type)))
+      .add("shape", formatShape(input->shape))
+      .add("aliases", jsonArray(input->aliases, jsonString))
+      .add("index_limit", input->index_limit)
+      .text();
+}
+
+void printJson(const ProgramT& program, bool runs_here, bool with_commands) {
+  const schema::SummaryT& summary = *program.summary;
+  const auto entry_json = [&](const auto& entry) {
+    return entryJson(program, *entry, with_commands);
+  };
+  const auto memory_json = [](const auto& use) {
+    return JsonObject().add("name", jsonString(use->name)).add("bytes", use->bytes).text();
+  };
+  const auto recomputation_json = [](const auto& kind) {
+    return JsonObject()
+        .add("name", jsonString(kind->name))
+        .add("count", kind->count)
+        .add("predicted_seconds", kind->predicted_seconds)
+        .text();
+  };
+  JsonObject target;
+  target.add("architecture", jsonString(program.target->architecture))
+      .add("name", jsonString(program.target->name))
+      .add("features", jsonArray(program.target->features, jsonString))
+      .add("runs_here", runs_here);
+  JsonObject object;
+  object.add("target", target.text())
+      .add("entries", jsonArray(program.entries, entry_json))
+      .add("inputs", jsonArray(inputsOf(program), inputJson))
+      .add("weights_path", program.weights_path.empty() ? "null" : jsonString(program.weights_path))
+      .add("assets", jsonArray(program.assets, [](const auto& a) { return jsonString(a->name); }))
+      .add("options", jsonString(summary.options))
+      .add("parameters", summary.parameters)
+      .add("max_threads", program.max_threads)
+      .add("arena_bytes", program.arena_bytes)
+      .add("peak_bytes", program.peak_bytes)
+      .add("budget_bytes", program.budget_bytes > 0 ? std::to_string(program.budget_bytes) : "null")
+      .add("min_budget_bytes", summary.min_budget_bytes)
+      .add("recompute_overhead", summary.recompute_overhead)
+      .add("step_seconds", summary.step_seconds)
+      .add("memory", jsonArray(summary.memory, memory_json))
+      .add("recomputations", jsonArray(summary.recomputations, recomputation_json));
+  absl::PrintF("%s\n", object.text());
+}
+
+}  // namespace
+
+absl::Status runInspect(const InspectOptions& options) {
+  ASSIGN_OR_RETURN(const format::ProgramFile file, format::ProgramFile::read(options.program));
+  ProgramT program;
+  file.program().UnPackTo(&program);
+  if (!program.summary) program.summary = std::make_unique<schema::SummaryT>();
+  const bool runs_here = checkTarget(file, hostCpu()).ok();
+  (options.json ? printJson : printText)(program, runs_here, options.commands);
+  return absl::OkStatus();
+}
+
+}  // namespace reprise::runtime

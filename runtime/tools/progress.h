@@ -1,0 +1,47 @@
+// Showing how a training run is going.
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+namespace reprise::runtime {
+
+/// Writes to stderr. About twenty steps of a run get a lasting line. Between them a terminal shows
+/// one line that is rewritten, and a log gets a line every few seconds.
+class Progress {
+ public:
+  struct Run {
+    /// Done before this run, and in all when it ends.
+    int64_t steps_done;
+    int64_t total_steps;
+    /// What a step takes in: so many "tokens" or "rows".
+    int64_t items_per_step;
+    const char* items;
+    /// 0 if there is none.
+    int64_t budget_bytes;
+    bool on_terminal;
+  };
+
+  explicit Progress(const Run& run) : run_(run) {}
+  Progress(const Progress&) = delete;
+  Progress& operator=(const Progress&) = delete;
+  /// Ends an unfinished line, so that an error starts on its own.
+  ~Progress();
+
+  void stepDone(int64_t step, float loss, double seconds);
+
+ private:
+  std::string formatLine(int64_t step, float loss) const;
+
+  Run run_;
+  double total_seconds_ = 0;
+  // Since the last line.
+  double recent_seconds_ = 0;
+  int64_t recent_steps_ = 0;
+  bool line_is_open_ = false;
+};
+
+/// "1.93 GiB of 2.00 GiB": the process's peak so far, and the budget if there is one.
+std::string formatResidentMemory(int64_t budget_bytes);
+
+}  // namespace reprise::runtime

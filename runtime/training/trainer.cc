@@ -1,0 +1,117 @@
+#include "runtime/training/trainer.h"
+
+#include <array>
+#include <cmath>
+#include <cstring>
+#include <optional>
+
+#include "runtime/data/shuffle.h"
+#include "runtime/format/settings.h"
+#include "support/status.h"
+#include "support/text.h"
+
+namespace reprise::runtime {
+namespace {
+
+using RandomKey = std::array<uint32_t, 3>;
+
+float biasCorrection(double beta, int64_t step) {
+  return static_cast<float>(1 - std::pow(beta, static_cast<double>(step)));
+}
+
+/// The value of a setting of one f32, in a step counted from 1; nothing for any other name.
+std::optional<float> scalarSetting(std::string_view name, const TrainingSettings& settings,
+                                   int64_t step) {
+  if (name == format::kLearningRate) return settings.learning_rate;
+  if (name == format::kWeightDecay) return settings.weight_decay;
+  if (name == format::kBeta1) return settings.beta1;
+  if (name == format::kBeta2) return settings.beta2;
+  if (name == format::kEpsilon) return settings.epsilon;
+  if (name == format::kBiasCorrection1) return biasCorrection(settings.beta1, step);
+  if (name == format::kBiasCorrection2) return biasCorrection(settings.beta2, step);
+  return std::nullopt;
+}
+
+}  // namespace
+
+absl::StatusOr<Trainer> Trainer::create(Instance& instance, const Dataset& dataset,
+                                        const TrainingState& state) {
+  const format::ProgramFile& file = instance.program().file();
+  ASSIGN_OR_RETURN(BatchLayout layout, BatchLayout::of(instance.program()));
+  Trainer trainer(instance, dataset, std::move(layout), state);
+  if (file.findEntry(format::kTrainEntry) == nullptr || trainer.loss_.size() != 1) {
+    return badInput("%s is not a training program: it needs the entry point '%s' and a loss",
+                    file.name(), format::kTrainEntry);
+  }
+  for (const schema::Variable* setting : trainer.settings_) {
+    const std::string_view name = format::view(setting->name());
+    const size_t bytes = instance.bytes(*setting).size();
+    const bool is_known = name == format::kRandomKey
+                              ? bytes == sizeof(RandomKey)
+                              : bytes == sizeof(float) && scalarSetting(name, state.settings, 1);
+    if (!is_known) {
+      return badInput(
+          "%s needs the setting %s, which this Reprise does not know; upgrade Reprise, or compile "
+          "the model again with this one",
+          file.name(), quote(name));
+    }
+  }
+  return trainer;
+}
+
+Trainer::Trainer(Instance& instance, const Dataset& dataset, BatchLayout layout,
+                 const TrainingState& state)
+    : instance_(&instance),
+      dataset_(&dataset),
+      layout_(std::move(layout)),
+      state_(state),
+      settings_(instance.program().variablesOfKind({schema::VariableKind::Setting})),
+      loss_(instance.find<float>(format::kLoss)) {
+  state_.data_rows = dataset.rows();
+}
+
+absl::StatusOr<float> Trainer::step(CommandObserver* observer) {
+  RETURN_IF_ERROR(writeBatch());
+  writeSettings();
+  RETURN_IF_ERROR(instance_->run(format::kTrainEntry, observer));
+  const float loss = loss_.front();
+  if (!std::isfinite(loss)) {
+    return runFailure("the loss is not finite (%s) at step %d, so nothing is saved; %s",
+                      std::isnan(loss) ? "nan" : "inf", state_.steps_done + 1,
+                      state_.steps_done == 0 ? "look for such values in the weights and the data"
+                                             : "try a lower --lr, or compile with --clip-norm 1");
+  }
+  ++state_.steps_done;
+  state_.rows_read += layout_.rows;
+  return loss;
+}
+
+absl::Status Trainer::writeBatch() {
+  for (int64_t slot = 0; slot < layout_.rows; ++slot) {
+    int64_t row = state_.rows_read + slot;
+    if (state_.settings.shuffle) row = shuffledRow(row, dataset_->rows(), state_.settings.seed);
+    for (size_t input = 0; input < layout_.inputs.size(); ++input) {
+      const std::span<std::byte> batch = instance_->bytes(*layout_.inputs[input]);
+      const size_t row_bytes = batch.size() / layout_.rows;
+      RETURN_IF_ERROR(dataset_->readRow(row, input, batch.subspan(slot * row_bytes, row_bytes)));
+    }
+  }
+  return absl::OkStatus();
+}
+
+void Trainer::writeSettings() {
+  const int64_t step = state_.steps_done + 1;
+  for (const schema::Variable* setting : settings_) {
+    const std::span<std::byte> bytes = instance_->bytes(*setting);
+    if (const auto value = scalarSetting(format::view(setting->name()), state_.settings, step)) {
+      std::memcpy(bytes.data(), &*value, sizeof(float));
+    } else {
+      const uint64_t seed = state_.settings.seed;
+      const RandomKey key = {static_cast<uint32_t>(seed), static_cast<uint32_t>(seed >> 32),
+                             static_cast<uint32_t>(step)};
+      std::memcpy(bytes.data(), key.data(), sizeof(key));
+    }
+  }
+}
+
+}  // namespace reprise::runtime

@@ -1,0 +1,42 @@
+// One training step after another.
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "runtime/data/dataset.h"
+#include "runtime/execution/instance.h"
+#include "runtime/training/training_state.h"
+
+namespace reprise::runtime {
+
+class Trainer {
+ public:
+  /// The instance and the dataset must outlive the trainer. Does not touch the arena.
+  static absl::StatusOr<Trainer> create(Instance& instance, const Dataset& dataset,
+                                        const TrainingState& state);
+
+  const TrainingState& state() const { return state_; }
+  int64_t batchRows() const { return layout_.rows; }
+
+  /// Feeds the next batch, updates the weights, and returns the loss from before the update.
+  /// Allocates nothing. After a failure, such as a loss that is not finite, the weights are spoilt.
+  absl::StatusOr<float> step(CommandObserver* observer = nullptr);
+
+ private:
+  Trainer(Instance& instance, const Dataset& dataset, BatchLayout layout,
+          const TrainingState& state);
+
+  absl::Status writeBatch();
+  void writeSettings();
+
+  Instance* instance_;
+  const Dataset* dataset_;
+  BatchLayout layout_;
+  TrainingState state_;
+  std::vector<const schema::Variable*> settings_;
+  std::span<const float> loss_;
+};
+
+}  // namespace reprise::runtime

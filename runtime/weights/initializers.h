@@ -1,0 +1,14 @@
+// Starting a model that has no weight files.
+#pragma once
+
+#include <cstdint>
+
+#include "runtime/execution/instance.h"
+
+namespace reprise::runtime {
+
+/// Fills every parameter and buffer from its initializer. An element depends on the seed, the
+/// variable's name and its own index, and on nothing else.
+void initializeWeights(Instance& instance, uint64_t seed);
+
+}  // namespace reprise::runtime

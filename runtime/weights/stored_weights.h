@@ -1,0 +1,34 @@
+// Loading a model's weights from a folder.
+#pragma once
+
+#include <filesystem>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "runtime/execution/instance.h"
+#include "support/safetensors.h"
+
+namespace reprise::runtime {
+
+/// A program's parameters and buffers, found in a folder but not yet read. Finding comes apart from
+/// loading so that it can fail early, and so that the headers are gone before the arena fills.
+class StoredWeights {
+ public:
+  static absl::StatusOr<StoredWeights> find(const Program& program,
+                                            const std::filesystem::path& folder);
+
+  /// Streams them into an instance of the same program.
+  absl::Status loadInto(Instance& instance) const;
+
+ private:
+  StoredWeights() = default;
+
+  std::vector<const schema::Variable*> variables_;
+  /// One for each variable.
+  std::vector<StoredTensor> tensors_;
+};
+
+/// The first parameter that holds an infinity or a NaN, or null.
+const schema::Variable* findNonFiniteParameter(const Instance& instance);
+
+}  // namespace reprise::runtime
