@@ -85,12 +85,13 @@ Schedule dropDeadSteps(const GraphIndex& index, Schedule schedule) {
   std::vector<bool> is_awaited(index.valueCount());
   for (const ValueId result : index.graph().results) is_awaited[result] = true;
 
-  for (auto step = schedule.rbegin(); step != schedule.rend(); ++step) {
-    const Op& op = index.op(*step);
-    if (runs[*step] > 1 &&
+  for (size_t step = schedule.size(); step-- > 0;) {
+    const OpId id = schedule[step];
+    const Op& op = index.op(id);
+    if (runs[id] > 1 &&
         std::ranges::none_of(op.outputs, [&](ValueId output) { return is_awaited[output]; })) {
-      --runs[*step];
-      *step = kNoOp;
+      --runs[id];
+      schedule[step] = kNoOp;
       continue;
     }
     for (const ValueId output : op.outputs) is_awaited[output] = false;

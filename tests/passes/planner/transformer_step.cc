@@ -179,6 +179,7 @@ class StepBuilder {
     ValueId scale = settings;
     if (clip) {
       std::vector<ValueId> squares;
+      squares.reserve(gradients_.size());
       for (const auto& [weight, gradient] : gradients_) {
         squares.push_back(emit(passMs(gradient), {gradient, gradient}, kFloatBytes));
       }
