@@ -1,6 +1,7 @@
 #include "runtime/checkpoint/folder_update.h"
 
 #include <system_error>
+#include <vector>
 
 #include "support/status.h"
 
@@ -43,12 +44,13 @@ absl::Status moveCommittedFiles(const fs::path& folder) {
 
 absl::StatusOr<std::unique_ptr<FolderUpdate>> FolderUpdate::begin(const fs::path& folder) {
   std::unique_ptr<FolderUpdate> update(new FolderUpdate(folder));
-  for (fs::path missing = folder; missing.has_relative_path() && !entryExists(missing);
-       missing = missing.parent_path()) {
-    update->created_.push_back(missing);
-  }
   std::error_code error;
-  fs::create_directories(folder, error);
+  for (fs::path prefix; const fs::path& part : folder) {
+    prefix /= part;
+    if (fs::is_directory(prefix, error)) continue;
+    if (fs::create_directory(prefix, error)) update->created_.push_front(prefix);
+    if (error) break;
+  }
   if (error) return badInput("cannot create the folder %s: %s", folder.string(), error.message());
 
   ASSIGN_OR_RETURN(update->lock_, File::openFolder(folder));

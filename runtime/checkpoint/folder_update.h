@@ -1,11 +1,12 @@
 // Replacing several files of a folder as one.
 #pragma once
 
+#include <deque>
 #include <filesystem>
 #include <memory>
 #include <optional>
 #include <string_view>
-#include <vector>
+#include <utility>
 
 #include "absl/status/statusor.h"
 #include "support/file.h"
@@ -37,7 +38,7 @@ class FolderUpdate {
 
   std::filesystem::path folder_;
   /// The folders that `begin` had to create, innermost first.
-  std::vector<std::filesystem::path> created_;
+  std::deque<std::filesystem::path> created_;
   std::optional<File> lock_;
 };
 

@@ -1,0 +1,56 @@
+#include "runtime/execution/instance.h"
+
+#include "runtime/format/settings.h"
+#include "tests/runtime/toy_program.h"
+
+namespace reprise::test {
+namespace {
+
+using runtime::Program;
+
+TEST(Instance, RunsTheCommandsOnItsVariables) {
+  const auto instance = instantiate(toyProgram(), /*threads=*/99);
+  EXPECT_EQ(instance->threads(), 4);
+  instance->find<float>("table")[0] = 1;
+  instance->find<float>(format::kLearningRate)[0] = 0.5;
+  ASSERT_OK(instance->run("train"));
+  // Token i has the error 1 - i / 1000.
+  EXPECT_NEAR(instance->find<float>(format::kLoss)[0], 0.9930175, 1e-6);
+  EXPECT_NEAR(instance->find<float>("table")[0], 1 - 0.5 * 0.9965, 1e-6);
+  EXPECT_TRUE(instance->find("absent").empty());
+  EXPECT_TRUE(isBadInput(instance->run("eval"), {"no entry point 'eval'"}));
+}
+
+TEST(Instance, CallsTheObserverAroundEachCommand) {
+  struct Recorder : runtime::CommandObserver {
+    void beforeCommand(size_t index, const schema::Command&) override {
+      log += std::to_string(index);
+    }
+    void afterCommand(size_t, const schema::Command& command) override {
+      log += " " + command.label()->str() + ";";
+    }
+    std::string log;
+  } recorder;
+  ASSERT_OK(instantiate(toyProgram())->run("train", &recorder));
+  EXPECT_EQ(recorder.log, "0 layer 0 forward;1 layer 0 meanSquare;2 layer 0 update;");
+}
+
+TEST(Program, KeepsItsCodeApartFromAnothers) {
+  const auto first = must(Program::load(must(toFile(toyProgram()))));
+  const auto second = must(Program::load(must(toFile(toyProgram()))));
+  EXPECT_NE(first->kernelFunction(0), second->kernelFunction(0));
+}
+
+TEST(Program, ChecksTheTargetBeforeItLoadsCode) {
+  schema::ProgramT program = toyProgram();
+  program.kernels[0]->symbol = "absent";
+  EXPECT_TRUE(isBadInput(Program::load(must(toFile(program))), {"no kernel 'absent'"}));
+  program.code = {1, 2, 3};
+  EXPECT_TRUE(
+      isBadInput(Program::load(must(toFile(program))), {"cannot load the code of toy.rpx"}));
+  program.target->features.emplace_back("teleport");
+  EXPECT_TRUE(isBadInput(Program::load(must(toFile(program))), {"lacks: teleport"}));
+}
+
+}  // namespace
+}  // namespace reprise::test
