@@ -7,11 +7,29 @@
 namespace reprise::format {
 namespace {
 
-constexpr int64_t kProcessBytes = 11 * kMebibyte;
+// Measurements are of ru_maxrss on x86-64 Debian 12, varying one input at a time, in a run that
+// resumes, profiles and saves.
+
+/// Measured at 6.3 MiB. With every page of the executable and its libraries resident it would be
+/// 8.5 MiB; the rest is for other builds of them, and for 64 KiB pages.
+constexpr int64_t kProcessBytes = 10 * kMebibyte;
+
+/// Measured at 380, with nine arguments and a label of 38 bytes.
 constexpr int64_t kCommandBytes = 512;
-constexpr int64_t kVariableBytes = 1536;
+
+/// Measured at 800, with a name of 47 bytes and an alias. Most is the headers of its files.
+constexpr int64_t kVariableBytes = 1280;
+
+/// An allowance for code, which is resident twice: in the program's bytes, and loaded.
 constexpr int64_t kKernelBytes = 2 * 24 * kKibibyte;
+
+/// Measured at 66 KiB with kernels that use nearly all the stack they may; two pages of 64 KiB.
 constexpr int64_t kThreadBytes = 128 * kKibibyte;
+
+/// GPT-2's tables measure 1.2 times its tokenizer.json. A file of short tokens without white space,
+/// whose merges leave their hash table at its emptiest, comes to 3.8.
+constexpr int64_t kTableBytesPerJsonByte = 4;
+constexpr int64_t kEncoderBytes = kMebibyte;
 
 }  // namespace
 
@@ -21,7 +39,8 @@ int64_t reserveBytes(const ReserveInputs& inputs) {
 }
 
 int64_t tokenizingBytes(int64_t tokenizer_json_bytes) {
-  return tokenizer_json_bytes == 0 ? 0 : 2 * kMebibyte + 6 * tokenizer_json_bytes;
+  if (tokenizer_json_bytes == 0) return 0;
+  return kEncoderBytes + kTableBytesPerJsonByte * tokenizer_json_bytes;
 }
 
 int64_t peakBytes(int64_t arena_bytes, const ReserveInputs& inputs) {

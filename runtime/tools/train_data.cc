@@ -66,6 +66,16 @@ absl::StatusOr<Tokenizer> loadTokenizer(const Program& program,
       program.file().name(), kTokenizerFileName);
 }
 
+void noteUnusedTensors(const std::string& path, const std::vector<std::string>& names) {
+  if (names.empty()) return;
+  printNotice("%s: the program has no input for %s%s, so %s ignored", path, quote(names.front()),
+              names.size() > 1 ? " or " + formatCount(std::ssize(names) - 1, "other tensor") : "",
+              names.size() > 1 ? "they are" : "it is");
+  if (std::ranges::count(names, "attention_mask") > 0) {
+    printNotice("without attention_mask, pad rows on the right and label the padding -100");
+  }
+}
+
 }  // namespace
 
 absl::StatusOr<TrainData> openTrainData(const TrainOptions& options, const Program& program,
@@ -79,11 +89,7 @@ absl::StatusOr<TrainData> openTrainData(const TrainOptions& options, const Progr
   if (data_format == DataFormat::kSafetensors) {
     std::vector<std::string> unused;
     ASSIGN_OR_RETURN(data.dataset, openTensorDataset(options.data, layout, unused));
-    for (const std::string& name : unused) {
-      printNotice("%s: tensor %s is ignored, since the program has no such input%s", options.data,
-                  quote(name),
-                  name == "attention_mask" ? "; pad on the right and label the padding -100" : "");
-    }
+    noteUnusedTensors(options.data, unused);
     return data;
   }
   if (!entryExists(options.data)) return File::openForReading(options.data).status();
