@@ -13,3 +13,13 @@ endfunction()
 add_subdirectory(support)
 add_subdirectory(runtime)
 add_subdirectory(passes/planner)
+
+if(REPRISE_BUILD_COMPILER)
+  add_subdirectory(compiler)
+
+  # Every .mlir file under this folder is a lit test.
+  find_program(REPRISE_LIT lit HINTS "${LLVM_TOOLS_BINARY_DIR}" REQUIRED)
+  add_test(NAME lit COMMAND "${REPRISE_LIT}" -sv "${CMAKE_CURRENT_SOURCE_DIR}"
+           "-Dtools=${CMAKE_RUNTIME_OUTPUT_DIRECTORY}:${LLVM_TOOLS_BINARY_DIR}"
+           "-Doutput=${CMAKE_CURRENT_BINARY_DIR}/lit")
+endif()

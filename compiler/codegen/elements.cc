@@ -1,0 +1,250 @@
+#include "compiler/codegen/elements.h"
+
+#include "llvm/ADT/SetVector.h"
+#include "llvm/ADT/TypeSwitch.h"
+
+#include "compiler/codegen/scalar_bodies.h"
+
+namespace reprise::codegen {
+namespace {
+
+using graph::shapeOf;
+using graph::typeOf;
+using mlir::AffineExprKind;
+
+/// Follows views to the value that they show.
+Value throughViews(Value tensor, Index& index) {
+  while (auto view = tensor.getDefiningOp<graph::ViewOp>()) {
+    index = view.sourceIndex(index);
+    tensor = view->getOperand(0);
+  }
+  return tensor;
+}
+
+bool isVisible(Value value, mlir::Block* from) {
+  return value.getParentRegion()->isAncestor(from->getParent());
+}
+
+/// Lanes 0, 1, ... of each vector in turn.
+Expr interleave(Expr first, Expr second) {
+  SmallVector<int64_t> lanes;
+  for (int64_t i = 0; i < first.lanes(); ++i) lanes.append({i, first.lanes() + i});
+  return pickLanes(first, second, lanes);
+}
+
+}  // namespace
+
+Elements::Elements(Code& code, graph::KernelOp kernel, ArrayRef<Buffer> buffers)
+    : code_(code), kernel_(kernel), buffers_(buffers), function_body_(code.ops().getBlock()) {}
+
+AffineExpr Elements::variable(Expr value, int64_t extent, int64_t lanes, int64_t alignment) {
+  variables_.push_back({value, std::max(lanes, value.lanes()), alignment, code_.ops().getBlock()});
+  extents_.push_back(extent);
+  return code_.ops().getAffineDimExpr(variables_.size() - 1);
+}
+
+Elements::Key Elements::keyOf(Value tensor, ArrayRef<AffineExpr> index) {
+  Key key = {tensor.getAsOpaquePointer()};
+  for (AffineExpr expr : index) key.push_back(expr.getAsOpaquePointer());
+  return key;
+}
+
+void Elements::bind(Value tensor, ArrayRef<AffineExpr> index, Expr elements) {
+  known_[keyOf(tensor, index)] = elements;
+}
+
+Expr Elements::read(Value tensor, ArrayRef<AffineExpr> index) {
+  Expr& known = known_[keyOf(tensor, index)];
+  if (!known || !isVisible(known.value(), code_.ops().getBlock())) known = compute(tensor, index);
+  return known;
+}
+
+Exprs Elements::readAll(Value tensor) {
+  Exprs all;
+  for (int64_t i = 0; i < shapeOf(tensor)[0]; ++i) {
+    all.push_back(read(tensor, code_.ops().getAffineConstantExpr(i)));
+  }
+  return all;
+}
+
+Expr Elements::compute(Value tensor, ArrayRef<AffineExpr> index) {
+  if (auto input = dyn_cast<mlir::BlockArgument>(tensor)) return load(input, index);
+  Operation* op = tensor.getDefiningOp();
+  if (graph::isElementwise(op)) {
+    return emitElementwise(
+        op, llvm::map_to_vector(op->getOperands(), [&](Value x) { return read(x, index); }));
+  }
+  return llvm::TypeSwitch<Operation*, Expr>(op)
+      .Case([&](graph::ViewOp view) { return read(op->getOperand(0), view.sourceIndex(index)); })
+      .Case([&](graph::ConstantOp constant) {
+        return code_.constant(constant.getValue().convertToDouble(),
+                              constant.getType().getElementType());
+      })
+      .Case([&](graph::IotaOp iota) { return evaluateAs(index[iota.getAxis()], code_.i32()); })
+      .Case([&](graph::GatherOp lookup) { return gather(lookup, index); })
+      .Case([&](graph::RandomOp draw) { return random(draw, index); })
+      .DefaultUnreachable("a kernel reads a value that its emitter has not bound");
+}
+
+Expr Elements::load(mlir::BlockArgument input, ArrayRef<AffineExpr> index) {
+  AffineExpr position = positionOf(index, shapeOf(input));
+  // LLVM cannot move a load out of a loop that stores, because outputs may overwrite inputs.
+  mlir::OpBuilder::InsertionGuard guard(code_.ops());
+  hoistFor(position);
+  const Buffer& buffer = buffers_[input.getArgNumber()];
+  auto [lanes, is_consecutive] = lanesOf(position);
+  Expr stored = lanes == 1 || is_consecutive ? buffer.load(evaluate(position, false), lanes)
+                                             : buffer.gather(evaluate(position, true));
+  return convert(stored, typeOf(input).getElementType());
+}
+
+Expr Elements::gather(graph::GatherOp op, ArrayRef<AffineExpr> index) {
+  size_t rank = shapeOf(op.getIndexes()).size();
+  int64_t rows = shapeOf(op.getTable())[0];
+  Expr row = convert(read(op.getIndexes(), index.take_front(rank)), code_.indexType());
+  Index source = {variable(minimum(maximum(row, 0), rows - 1), rows)};
+  llvm::append_range(source, index.drop_front(rank));
+  return read(op.getTable(), source);
+}
+
+Expr Elements::random(graph::RandomOp op, ArrayRef<AffineExpr> index) {
+  Exprs stream = readAll(op.getStream());
+  Expr row = evaluateAs(positionOf(index.drop_back(), shapeOf(op).drop_back()), code_.i32());
+  AffineExpr column = graph::simplifyIndex(index.back(), extents_);
+
+  // If the lanes are whole draws of one row, all four numbers of each draw are used.
+  auto [lanes, is_consecutive] = lanesOf(column);
+  auto dimension = dyn_cast<mlir::AffineDimExpr>(column);
+  if (is_consecutive && lanes > kColumnsPerDraw && row.lanes() == 1 && dimension &&
+      variables_[dimension.getPosition()].alignment % kColumnsPerDraw == 0) {
+    Expr first = convert(evaluate(column, false) / kColumnsPerDraw, code_.i32());
+    auto words =
+        emitUniforms(stream, row, code_.ramp(first, llvm::divideCeil(lanes, kColumnsPerDraw)));
+    return resize(interleave(interleave(words[0], words[2]), interleave(words[1], words[3])),
+                  lanes);
+  }
+
+  Expr columns = evaluateAs(column, code_.i32());
+  auto words = emitUniforms(stream, row, columns / kColumnsPerDraw);
+  Expr chosen = words[0];
+  for (int64_t i = 1; i < kColumnsPerDraw; ++i) {
+    chosen = select(equal(columns % kColumnsPerDraw, i), words[i], chosen);
+  }
+  return chosen;
+}
+
+const Buffer& Elements::outputBuffer(unsigned output) {
+  return buffers_[kernel_.getInputs().size() + output];
+}
+
+void Elements::write(unsigned output, ArrayRef<AffineExpr> index, Expr elements) {
+  AffineExpr position = positionOf(index, shapeOf(kernel_.getOutputs()[output]));
+  const Buffer& buffer = outputBuffer(output);
+  buffer.store(evaluate(position, false), convert(elements, buffer.elementType()));
+}
+
+Expr Elements::readBack(unsigned output, ArrayRef<AffineExpr> index, int64_t lanes) {
+  AffineExpr position = positionOf(index, shapeOf(kernel_.getOutputs()[output]));
+  return outputBuffer(output).load(evaluate(position, false), lanes);
+}
+
+void Elements::writeOutputs(ArrayRef<AffineExpr> index, int64_t lanes) {
+  SmallVector<std::pair<unsigned, Expr>> computed;
+  for (auto [number, output] : llvm::enumerate(kernel_.getOutputs())) {
+    if (shapeOf(output).size() == index.size()) computed.emplace_back(number, read(output, index));
+  }
+  for (auto [number, elements] : computed) write(number, index, splat(elements, lanes));
+}
+
+void Elements::prefetch(Value tensor, ArrayRef<AffineExpr> index) {
+  Index source(index);
+  auto input = dyn_cast<mlir::BlockArgument>(throughViews(tensor, source));
+  if (!input) return;
+  buffers_[input.getArgNumber()].prefetch(evaluate(positionOf(source, shapeOf(input)), false));
+}
+
+void Elements::prefetchOutputs(ArrayRef<AffineExpr> index) {
+  ArrayRef<int64_t> shape = shapeOf(kernel_.getOutputs()[0]);
+  for (mlir::BlockArgument input : kernel_.getInputs()) {
+    if (shapeOf(input) == shape && llvm::any_of(input.getUsers(), graph::isElementwise)) {
+      prefetch(input, index);
+    }
+  }
+  // A state update's outputs are its inputs, which have just been asked for.
+  if (kernel_.getOutputs().size() == 1) {
+    outputBuffer(0).prefetch(evaluate(positionOf(index, shape), false));
+  }
+}
+
+Expr Elements::isInPlace(Value tensor, unsigned output) {
+  auto input = dyn_cast<mlir::BlockArgument>(tensor);
+  if (!input) return code_.constant(0, code_.ops().getI1Type());
+  return buffers_[input.getArgNumber()].isAt(outputBuffer(output));
+}
+
+AffineExpr Elements::positionOf(ArrayRef<AffineExpr> index, ArrayRef<int64_t> shape) const {
+  return graph::simplifyIndex(graph::linearize(index, shape, code_.ops().getContext()), extents_);
+}
+
+std::pair<int64_t, bool> Elements::lanesOf(AffineExpr expr) const {
+  llvm::SmallSetVector<unsigned, 2> varying;
+  expr.walk([&](AffineExpr part) {
+    auto dimension = dyn_cast<mlir::AffineDimExpr>(part);
+    if (dimension && variables_[dimension.getPosition()].lanes > 1) {
+      varying.insert(dimension.getPosition());
+    }
+  });
+  if (varying.empty()) return {1, false};
+  const Variable& first = variables_[varying.front()];
+  return {first.lanes, varying.size() == 1 && first.value.lanes() == 1 &&
+                           graph::strideOf(expr, varying.front()) == 1};
+}
+
+Expr Elements::evaluate(AffineExpr expr, bool all_lanes) {
+  if (auto constant = dyn_cast<mlir::AffineConstantExpr>(expr)) {
+    return code_.index(constant.getValue());
+  }
+  if (auto dimension = dyn_cast<mlir::AffineDimExpr>(expr)) {
+    const Variable& known = variables_[dimension.getPosition()];
+    bool spreads = all_lanes && known.value.lanes() == 1;
+    return spreads ? code_.ramp(known.value, known.lanes) : known.value;
+  }
+  auto binary = cast<mlir::AffineBinaryOpExpr>(expr);
+  Expr lhs = evaluate(binary.getLHS(), all_lanes);
+  Expr rhs = evaluate(binary.getRHS(), all_lanes);
+  if (expr.getKind() == AffineExprKind::Add) return lhs + rhs;
+  if (expr.getKind() == AffineExprKind::Mul) return lhs * rhs;
+  return expr.getKind() == AffineExprKind::Mod ? lhs % rhs : lhs / rhs;
+}
+
+Expr Elements::evaluateAs(AffineExpr expr, Type type) {
+  // Narrowing before the lanes are spread keeps a loop free of 64-bit vectors.
+  auto [lanes, is_consecutive] = lanesOf(expr);
+  if (is_consecutive) return code_.ramp(convert(evaluate(expr, false), type), lanes);
+  return convert(evaluate(expr, true), type);
+}
+
+void Elements::hoistFor(AffineExpr expr) {
+  llvm::SmallPtrSet<mlir::Block*, 4> homes = {function_body_};
+  expr.walk([&](AffineExpr part) {
+    if (auto dimension = dyn_cast<mlir::AffineDimExpr>(part)) {
+      homes.insert(variables_[dimension.getPosition()].block);
+    }
+  });
+  mlir::OpBuilder& ops = code_.ops();
+  while (!homes.contains(ops.getBlock())) ops.setInsertionPoint(ops.getBlock()->getParentOp());
+}
+
+bool isContiguousAlong(Value tensor, int64_t axis) {
+  ArrayRef<int64_t> shape = shapeOf(tensor);
+  Index index;
+  for (unsigned i = 0; i < shape.size(); ++i) {
+    index.push_back(mlir::getAffineDimExpr(i, tensor.getContext()));
+  }
+  Value source = throughViews(tensor, index);
+  if (!isa<mlir::BlockArgument>(source)) return false;
+  AffineExpr position = graph::linearize(index, shapeOf(source), tensor.getContext());
+  return graph::strideOf(graph::simplifyIndex(position, shape), axis) == 1;
+}
+
+}  // namespace reprise::codegen

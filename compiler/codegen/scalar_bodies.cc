@@ -1,0 +1,62 @@
+#include "compiler/codegen/scalar_bodies.h"
+
+#include <cmath>
+#include <limits>
+
+#include "llvm/ADT/TypeSwitch.h"
+
+#include "dialects/graph/philox.h"
+
+namespace reprise::codegen {
+
+Expr emitElementwise(Operation* op, ArrayRef<Expr> operands) {
+  using namespace graph;
+  ArrayRef<Expr> x = operands;
+  return llvm::TypeSwitch<Operation*, Expr>(op)
+      .Case([&](NegOp) { return -x[0]; })
+      .Case([&](ExpOp) { return exp(x[0]); })
+      .Case([&](LogOp) { return log(x[0]); })
+      .Case([&](SqrtOp) { return sqrt(x[0]); })
+      .Case([&](TanhOp) { return tanh(x[0]); })
+      .Case([&](ErfOp) { return erf(x[0]); })
+      .Case([&](AddOp) { return x[0] + x[1]; })
+      .Case([&](SubOp) { return x[0] - x[1]; })
+      .Case([&](MulOp) { return x[0] * x[1]; })
+      .Case([&](DivOp) { return x[0] / x[1]; })
+      .Case([&](MaxOp) { return maximum(x[0], x[1]); })
+      .Case([&](MinOp) { return minimum(x[0], x[1]); })
+      .Case([&](CompareOp c) { return compare(c.getComparison(), x[0], x[1]); })
+      .Case([&](SelectOp) { return select(x[0], x[1], x[2]); })
+      .Case([&](ConvertOp c) { return convert(x[0], c.getType().getElementType()); })
+      .DefaultUnreachable("an elementwise op has no scalar body");
+}
+
+double identityOf(graph::Reduction reduction) {
+  return reduction == graph::Reduction::Sum ? 0 : -std::numeric_limits<double>::infinity();
+}
+
+Expr combine(graph::Reduction reduction, Expr total, Expr element) {
+  return reduction == graph::Reduction::Sum ? total + element : maximum(total, element);
+}
+
+std::array<Expr, kColumnsPerDraw> emitUniforms(ArrayRef<Expr> stream, Expr row, Expr draw) {
+  Code& code = row.code();
+  auto word = [](uint32_t bits) { return static_cast<int32_t>(bits); };
+  std::array<Expr, 2> key = {stream[0], stream[1]};
+  std::array<Expr, 4> counter = {convert(draw, code.i32()), convert(row, code.i32()), stream[3],
+                                 stream[2]};
+  for (int round = 0; round < graph::kPhiloxRounds; ++round) {
+    auto [first_low, first_high] = multiplyWide(counter[0], word(graph::kPhiloxMultipliers[0]));
+    auto [second_low, second_high] = multiplyWide(counter[2], word(graph::kPhiloxMultipliers[1]));
+    counter = {second_high ^ (counter[1] ^ key[0]), second_low, first_high ^ (counter[3] ^ key[1]),
+               first_low};
+    key = {key[0] + word(graph::kPhiloxKeySteps[0]), key[1] + word(graph::kPhiloxKeySteps[1])};
+  }
+  for (Expr& bits : counter) {
+    bits = convert(bits >> (32 - graph::kUniformBits), code.f32()) *
+           std::ldexp(1.0, -graph::kUniformBits);
+  }
+  return counter;
+}
+
+}  // namespace reprise::codegen

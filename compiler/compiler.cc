@@ -1,0 +1,49 @@
+#include "compiler/compiler.h"
+
+#include "compiler/pipeline.h"
+#include "support/status.h"
+#include "support/weights_folder.h"
+
+namespace reprise {
+namespace {
+
+/// The folder that training will start from, or an empty string for seeded initialization. Its
+/// files are checked now, so that a wrong one is not found only when training starts.
+absl::StatusOr<std::string> locateWeights(const Model& model, const CompileOptions& options) {
+  std::optional<std::filesystem::path> folder = options.weights ? options.weights : model.folder;
+  if (!folder || options.plans_only) return "";
+  if (!options.weights) {
+    ASSIGN_OR_RETURN(bool has_weights, hasWeights(*folder));
+    if (!has_weights) return "";
+  }
+
+  std::vector<ExpectedTensor> expected;
+  for (graph::VariableOp variable : model.module.get().getOps<graph::VariableOp>()) {
+    if (!variable.isWeight()) continue;
+    expected.push_back(
+        {variable.getSymName().str(), variable.aliasNames(), variable.getType().getShape().vec()});
+  }
+  RETURN_IF_ERROR(checkWeights(*folder, expected));
+  std::error_code error;
+  std::filesystem::path absolute = std::filesystem::canonical(*folder, error);
+  if (error) return badInput("cannot resolve %s: %s", folder->string(), error.message());
+  return absolute.string();
+}
+
+}  // namespace
+
+absl::StatusOr<schema::ProgramT> compileModel(const std::filesystem::path& path,
+                                              const CompileOptions& options) {
+  ASSIGN_OR_RETURN(cpu::Target target, cpu::Target::parse(options.target));
+  std::unique_ptr<mlir::MLIRContext> context = createContext();
+  ASSIGN_OR_RETURN(Model model, readModel(*context, path, options.model));
+  ASSIGN_OR_RETURN(std::string weights_path, locateWeights(model, options));
+
+  Pipeline pipeline(std::move(model), path.string(), options, std::move(target));
+  RETURN_IF_ERROR(pipeline.buildTrainingStep());
+  ASSIGN_OR_RETURN(schema::ProgramT program, pipeline.compileStep());
+  program.weights_path = std::move(weights_path);
+  return program;
+}
+
+}  // namespace reprise

@@ -1,0 +1,18 @@
+// The compiler as one function. This header is free of MLIR.
+#pragma once
+
+#include <filesystem>
+
+#include "absl/status/statusor.h"
+
+#include "compiler/options.h"
+#include "runtime/format/program_generated.h"
+
+namespace reprise {
+
+/// Compiles the training step of the model at `path`. A budget that cannot be met is a
+/// `ResourceExhausted` error that says what to do about it.
+absl::StatusOr<schema::ProgramT> compileModel(const std::filesystem::path& path,
+                                              const CompileOptions& options);
+
+}  // namespace reprise

@@ -1,0 +1,78 @@
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+
+#include "compiler/cpu/emitter.h"
+#include "compiler/cpu/passes.h"
+
+namespace reprise::cpu {
+
+#define GEN_PASS_DEF_EMITKERNELSPASS
+#include "compiler/cpu/passes.h.inc"
+
+namespace {
+
+Type bufferTypeOf(Value tensor) {
+  RankedTensorType type = graph::typeOf(tensor);
+  Type element = type.getElementType();
+  if (element.isInteger(1)) element = mlir::IntegerType::get(type.getContext(), 8);
+  return mlir::MemRefType::get({type.getNumElements()}, element);
+}
+
+void emitFunction(graph::KernelOp kernel, const Target& target) {
+  std::unique_ptr<Emitter> emitter = Emitter::create(kernel, target);
+  mlir::OpBuilder b(kernel);
+  SmallVector<Type> types;
+  for (Value input : kernel.getInputs()) types.push_back(bufferTypeOf(input));
+  for (Value output : kernel.getOutputs()) types.push_back(bufferTypeOf(output));
+  types.append({mlir::MemRefType::get({emitter->work().scratch_elements}, b.getF32Type()),
+                b.getIndexType(), b.getIndexType()});
+  auto function = mlir::func::FuncOp::create(b, kernel.getLoc(), kernel.getSymName(),
+                                             b.getFunctionType(types, {}));
+
+  Code code(kernel.getLoc(), function.addEntryBlock());
+  auto arguments = function.getArguments();
+  SmallVector<Buffer> buffers;
+  for (Value memref : arguments.drop_back(2)) buffers.emplace_back(code, memref);
+  Buffer scratch = buffers.pop_back_val();
+  Elements elements(code, kernel, buffers);
+  emitter->emit({code, elements, scratch, {code, arguments.end()[-2]}, {code, arguments.back()}});
+  mlir::func::ReturnOp::create(code.ops());
+}
+
+struct EmitKernels : impl::EmitKernelsPassBase<EmitKernels> {
+  using Base::Base;
+
+  void getDependentDialects(mlir::DialectRegistry& registry) const override {
+    registerEmittedDialects(registry);
+  }
+
+  void runOnOperation() override {
+    llvm::FailureOr<Target> parsed = parseTarget(getOperation(), target);
+    if (failed(parsed)) {
+      signalPassFailure();
+      return;
+    }
+    emitKernels(getOperation(), *parsed);
+  }
+};
+
+}  // namespace
+
+void registerEmittedDialects(mlir::DialectRegistry& registry) {
+  registry
+      .insert<mlir::arith::ArithDialect, mlir::func::FuncDialect, mlir::math::MathDialect,
+              mlir::memref::MemRefDialect, mlir::scf::SCFDialect, mlir::vector::VectorDialect>();
+}
+
+void emitKernels(ModuleOp module, const Target& target) {
+  for (Operation& op : llvm::make_early_inc_range(*module.getBody())) {
+    if (auto kernel = dyn_cast<graph::KernelOp>(op)) emitFunction(kernel, target);
+    op.erase();
+  }
+}
+
+}  // namespace reprise::cpu

@@ -1,0 +1,46 @@
+#include "compiler/cpu/emitter.h"
+
+#include "dialects/graph/kernels.h"
+
+namespace reprise::cpu {
+
+void Frame::forEachRun(int64_t group_units, function_ref<void(Expr, Expr, Expr)> body) const {
+  code.loop(begin / group_units, (end + (group_units - 1)) / group_units, 1, [&](Expr group) {
+    Expr first = group * group_units;
+    body(group, maximum(begin - first, 0), minimum(end - first, group_units));
+  });
+}
+
+Index Frame::indexAt(Expr position, ArrayRef<int64_t> shape) const {
+  return graph::delinearize(elements.variable(position, llvm::product_of(shape)), shape);
+}
+
+std::unique_ptr<Emitter> Emitter::create(graph::KernelOp kernel, const Target& target) {
+  using namespace graph;
+  auto [kind, op] = anchorOf(kernel);
+  switch (kind) {
+    case KernelKind::kLoop:
+    case KernelKind::kRows:
+      return createRowsEmitter(kernel, target);
+    case KernelKind::kColumns:
+      return createColumnsEmitter(cast<ReduceOp>(op), target);
+    case KernelKind::kConcat:
+      return createConcatEmitter(cast<ConcatOp>(op), target);
+    case KernelKind::kScatter:
+      return createScatterEmitter(cast<ScatterAddOp>(op), target);
+    case KernelKind::kMatmul:
+      return createMatmulEmitter(cast<MatmulOp>(op), target);
+    case KernelKind::kAttention:
+      return createAttentionEmitter(cast<AttentionOp>(op), target);
+    case KernelKind::kAttentionGrad:
+      return createAttentionEmitter(cast<AttentionGradOp>(op), target);
+  }
+  llvm_unreachable("unknown kernel kind");
+}
+
+Index extended(Index index, ArrayRef<AffineExpr> more) {
+  llvm::append_range(index, more);
+  return index;
+}
+
+}  // namespace reprise::cpu

@@ -1,0 +1,26 @@
+// From emitted functions to machine code, through LLVM and LLD.
+#pragma once
+
+#include <string>
+
+#include "absl/status/statusor.h"
+
+#include "compiler/cpu/target.h"
+#include "dialects/graph/ops.h"
+
+namespace reprise::cpu {
+
+struct NativeCode {
+  /// An ELF shared object that exports each function under its own name, with the signature of
+  /// `format::KernelFunction`.
+  std::string shared_object;
+  /// The optimized LLVM IR and the assembly, if they were asked for.
+  std::string llvm_ir;
+  std::string assembly;
+};
+
+/// Consumes a module that `emitKernels` has made.
+absl::StatusOr<NativeCode> generateNativeCode(ModuleOp module, const Target& target,
+                                              bool keeps_listings);
+
+}  // namespace reprise::cpu

@@ -1,0 +1,113 @@
+#include "compiler/cpu/tiles.h"
+
+namespace reprise::cpu {
+namespace {
+
+AffineExpr clampedRow(const Frame& f, const Source& source, Expr row) {
+  return f.elements.variable(minimum(row, source.rows - 1), source.rows);
+}
+
+}  // namespace
+
+Buffer Matrix::at(Term row, Term column) const {
+  auto scaled = [](Term index, int64_t stride) {
+    return index.expr ? Term(index.expr * stride)
+                      : Term(index.number * static_cast<double>(stride));
+  };
+  return data.from(scaled(row, row_stride)).from(scaled(column, column_stride));
+}
+
+Exprs accumulateTile(ArrayRef<Expr> sums, int64_t rows, const Matrix& lhs, const Matrix& rhs,
+                     Term begin, Term end, int64_t unroll) {
+  int64_t lanes = sums.front().lanes();
+  int64_t vectors = std::ssize(sums) / rows;
+  return sums.front().code().loop(begin, end, unroll, sums, [&](Expr k, ArrayRef<Expr> carried) {
+    Exprs next(carried);
+    Matrix left = lhs.from(0, k);
+    Matrix right = rhs.from(k, 0);
+    for (int64_t step = 0; step < unroll; ++step) {
+      Exprs row;
+      for (int64_t v = 0; v < vectors; ++v) row.push_back(right.at(step, v * lanes).load(0, lanes));
+      for (int64_t r = 0; r < rows; ++r) {
+        Expr factor = splat(left.at(r, step).load(0), lanes);
+        for (int64_t v = 0; v < vectors; ++v) {
+          next[r * vectors + v] = multiplyAdd(factor, row[v], next[r * vectors + v]);
+        }
+      }
+    }
+    return next;
+  });
+}
+
+void multiplyBlocks(Code& code, TileShape tile, const Matrix& lhs, const Matrix& rhs, int64_t rows,
+                    int64_t columns, int64_t depth, function_ref<void(Expr, Expr, Expr)> finish) {
+  code.forEachVector(0, columns, columns, tile.columns, [&](Expr column, int64_t width) {
+    code.forEachVector(0, rows, rows, TileShape::kRows, [&](Expr row, int64_t height) {
+      int64_t vectors = width / tile.lanes;
+      Exprs sums(height * vectors, code.floats(0, tile.lanes));
+      sums = accumulateTile(sums, height, lhs.from(row, 0), rhs.from(0, column), 0, depth,
+                            depth % 4 == 0 ? 4 : 1);
+      for (int64_t i = 0; i < std::ssize(sums); ++i) {
+        finish(row + i / vectors, column + i % vectors * tile.lanes, sums[i]);
+      }
+    });
+  });
+}
+
+Exprs transposeSquare(Exprs rows) {
+  // Swaps the two off-diagonal quarters of every square of size 2, then 4, and so on.
+  int64_t size = std::ssize(rows);
+  for (int64_t half = 1; half < size; half *= 2) {
+    SmallVector<int64_t> upper;
+    SmallVector<int64_t> lower;
+    for (int64_t lane = 0; lane < size; ++lane) {
+      upper.push_back((lane & half) == 0 ? lane : size + lane - half);
+      lower.push_back(upper.back() + half);
+    }
+    for (int64_t row = 0; row < size; ++row) {
+      if ((row & half) != 0) continue;
+      Expr first = rows[row];
+      rows[row] = pickLanes(first, rows[row + half], upper);
+      rows[row + half] = pickLanes(first, rows[row + half], lower);
+    }
+  }
+  return rows;
+}
+
+Source Source::transposed() const {
+  return {tensor, columns, rows,
+          [index = index](AffineExpr r, AffineExpr c) { return index(c, r); }};
+}
+
+void readBlock(const Frame& f, const Source& source, Range rows, Range columns, int64_t lanes,
+               Sink sink) {
+  f.code.loop(rows.begin, rows.end, 1, [&](Expr row) {
+    AffineExpr r = clampedRow(f, source, row);
+    f.code.forEachVector(columns.begin, columns.end, source.columns, lanes,
+                         [&](Expr column, int64_t count) {
+                           AffineExpr c = f.elements.variable(column, source.columns, count);
+                           Expr vector = f.elements.read(source.tensor, source.index(r, c));
+                           sink(row - rows.begin, column - columns.begin, splat(vector, count));
+                         });
+  });
+}
+
+void readBlockTransposed(const Frame& f, const Source& source, Range rows, Range columns,
+                         int64_t lanes, Sink sink) {
+  f.code.loop(rows.begin, rows.end, lanes, [&](Expr row) {
+    Index each_row;
+    for (int64_t i = 0; i < lanes; ++i) each_row.push_back(clampedRow(f, source, row + i));
+    f.code.forEachVector(
+        columns.begin, columns.end, source.columns, lanes, [&](Expr column, int64_t count) {
+          AffineExpr c = f.elements.variable(column, source.columns, count);
+          Exprs square = transposeSquare(llvm::map_to_vector(each_row, [&](AffineExpr r) {
+            return resize(f.elements.read(source.tensor, source.index(r, c)), lanes);
+          }));
+          for (int64_t i = 0; i < count; ++i) {
+            sink(column - columns.begin + i, row - rows.begin, square[i]);
+          }
+        });
+  });
+}
+
+}  // namespace reprise::cpu

@@ -1,0 +1,74 @@
+// The pieces that matmul and attention share: the register tile, and the copies that feed it.
+#pragma once
+
+#include <functional>
+
+#include "compiler/cpu/emitter.h"
+
+namespace reprise::cpu {
+
+/// A tile of sums that fills the registers, with some left for one row of the right operand and one
+/// element of the left: 6 by 16 on AVX2 and NEON, 6 by 64 on AVX-512.
+struct TileShape {
+  static constexpr int64_t kRows = 6;
+
+  explicit TileShape(const Target& target)
+      : lanes(target.lanes), columns(target.lanes * (target.registers >= 32 ? 4 : 2)) {}
+
+  int64_t lanes;
+  int64_t columns;
+};
+
+/// A matrix in a thread's scratch memory.
+struct Matrix {
+  Buffer at(Term row, Term column) const;
+  Matrix from(Term row, Term column) const { return {at(row, column), row_stride, column_stride}; }
+  Matrix transposed() const { return {data, column_stride, row_stride}; }
+
+  Buffer data;
+  int64_t row_stride = 0;
+  int64_t column_stride = 1;
+};
+
+/// Adds `lhs[0:rows, begin:end] * rhs[begin:end, 0:columns]` to `sums`, which holds the tile's
+/// vectors row by row. `end - begin` is a multiple of `unroll`.
+Exprs accumulateTile(ArrayRef<Expr> sums, int64_t rows, const Matrix& lhs, const Matrix& rhs,
+                     Term begin, Term end, int64_t unroll);
+
+/// Multiplies matrices of fixed sizes, tile by tile. `columns` is a multiple of the lanes. Hands
+/// each vector of the product to `finish`, with its row and column.
+void multiplyBlocks(Code& code, TileShape tile, const Matrix& lhs, const Matrix& rhs, int64_t rows,
+                    int64_t columns, int64_t depth, function_ref<void(Expr, Expr, Expr)> finish);
+
+/// Transposes a square of vectors whose size is a power of two.
+Exprs transposeSquare(Exprs rows);
+
+/// A value of the kernel, seen as a matrix.
+struct Source {
+  Source transposed() const;
+
+  Value tensor;
+  int64_t rows = 0;
+  int64_t columns = 0;
+  std::function<Index(AffineExpr, AffineExpr)> index;
+};
+
+struct Range {
+  Term begin;
+  Term end;
+};
+
+/// Takes a vector, and its place relative to the block's corner.
+using Sink = function_ref<void(Expr row, Expr column, Expr vector)>;
+
+// These read a block of a source. Rows past its end repeat its last row, so that whole tiles can
+// be computed on finite numbers. Columns are bounded as for `Code::forEachVector`.
+
+/// Delivers vectors that run along the rows.
+void readBlock(const Frame& f, const Source& source, Range rows, Range columns, int64_t lanes,
+               Sink sink);
+/// Delivers the transposed block, `lanes` rows at a time.
+void readBlockTransposed(const Frame& f, const Source& source, Range rows, Range columns,
+                         int64_t lanes, Sink sink);
+
+}  // namespace reprise::cpu

@@ -1,0 +1,35 @@
+// What a user asks of the compiler. docs/command-line.md describes each option.
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <optional>
+#include <string>
+
+#include "frontends/model_options.h"
+
+namespace reprise {
+
+struct CompileOptions {
+  ModelOptions model;
+  std::optional<int64_t> budget_bytes;
+  std::string target = "cpu";
+  std::string optimizer = "adamw";
+  /// 0 turns clipping off.
+  double clip_norm = 1;
+  std::string recompute = "auto";
+  /// Empty if the graph returns its own loss.
+  std::string loss;
+  /// The threads that time is predicted for, and the most that memory is set aside for.
+  int threads = 1;
+  int max_threads = 1;
+
+  /// Overrides the model's own folder as the place of the weights.
+  std::optional<std::filesystem::path> weights;
+  /// Where each stage's IR is kept.
+  std::optional<std::filesystem::path> dump;
+  /// Stops before code generation, and looks for no weights.
+  bool plans_only = false;
+};
+
+}  // namespace reprise

@@ -1,0 +1,163 @@
+#include "compiler/pipeline.h"
+
+#include "mlir/IR/Verifier.h"
+#include "mlir/Pass/PassManager.h"
+#include "mlir/Transforms/Passes.h"
+
+#include "compiler/cpu/native_code.h"
+#include "compiler/cpu/passes.h"
+#include "compiler/program_writer.h"
+#include "compiler/refusal.h"
+#include "dialects/exec/ops.h"
+#include "passes/passes.h"
+#include "passes/rematerialize.h"
+#include "passes/utilities.h"
+#include "runtime/format/reserve.h"
+#include "support/file.h"
+#include "support/status.h"
+
+namespace reprise {
+namespace {
+
+constexpr absl::StatusCode kModel = absl::StatusCode::kInvalidArgument;
+constexpr absl::StatusCode kCompiler = absl::StatusCode::kInternal;
+
+template <typename Op>
+int64_t countOps(ModuleOp module) {
+  return llvm::range_size(module.getOps<Op>());
+}
+
+/// All but the number of commands, which the plan decides.
+format::ReserveInputs reserveInputsOf(const Model& model, int max_threads) {
+  format::ReserveInputs inputs{.variables = countOps<graph::VariableOp>(*model.module),
+                               .kernels = countOps<graph::KernelOp>(*model.module),
+                               .max_threads = max_threads};
+  for (const auto& [name, contents] : model.assets) {
+    inputs.asset_bytes += std::ssize(contents);
+    if (name == "tokenizer.json") inputs.tokenizer_json_bytes = std::ssize(contents);
+  }
+  return inputs;
+}
+
+}  // namespace
+
+void registerDialects(mlir::DialectRegistry& registry) {
+  registry.insert<graph::GraphDialect, exec::ExecDialect>();
+  cpu::registerEmittedDialects(registry);
+}
+
+std::unique_ptr<mlir::MLIRContext> createContext() {
+  mlir::DialectRegistry registry;
+  registerDialects(registry);
+  auto context =
+      std::make_unique<mlir::MLIRContext>(registry, mlir::MLIRContext::Threading::DISABLED);
+  context->loadAllAvailableDialects();
+  context->printOpOnDiagnostic(false);
+  return context;
+}
+
+Pipeline::Pipeline(Model model, std::string name, CompileOptions options, cpu::Target target)
+    : model_(std::move(model)),
+      options_(std::move(options)),
+      target_(std::move(target)),
+      diagnostics_(*model_.module->getContext(), std::move(name)) {}
+
+absl::Status Pipeline::buildTrainingStep() {
+  RETURN_IF_ERROR(stage("model", kModel, [] { return success(); }));
+  if (!options_.loss.empty()) RETURN_IF_ERROR(stage(createAttachLossPass({options_.loss}), kModel));
+  RETURN_IF_ERROR(stage(createBoundInputsPass(), kCompiler));
+  RETURN_IF_ERROR(stage(createAutodiffPass(), kModel));
+  RETURN_IF_ERROR(stage(createClipGradientsPass({options_.clip_norm}), kCompiler));
+  return stage(createApplyOptimizerPass({options_.optimizer}), kModel);
+}
+
+absl::StatusOr<schema::ProgramT> Pipeline::compileStep() {
+  RETURN_IF_ERROR(stage(createChunkLossPass(), kModel));
+  RETURN_IF_ERROR(stage(createDecomposePass(), kModel));
+  RETURN_IF_ERROR(stage(mlir::createCanonicalizerPass(), kCompiler));
+  RETURN_IF_ERROR(stage(createFusePass(), kCompiler));
+  RETURN_IF_ERROR(stage("cpu-estimate-kernels", kCompiler, [&] {
+    cpu::estimateKernels(*model_.module, target_, options_.threads, options_.max_threads);
+    return success();
+  }));
+  ASSIGN_OR_RETURN(schema::ProgramT program, planStep());
+  if (!options_.plans_only) RETURN_IF_ERROR(generateCode(program));
+  return program;
+}
+
+absl::StatusOr<schema::ProgramT> Pipeline::planStep() {
+  ModuleOp module = *model_.module;
+  format::ReserveInputs reserve = reserveInputsOf(model_, options_.max_threads);
+  auto reserve_bytes = [&](int64_t commands) {
+    reserve.commands = commands;
+    return format::reserveBytes(reserve);
+  };
+
+  llvm::FailureOr<Rematerialization> plan;
+  RETURN_IF_ERROR(stage("rematerialize", kModel, [&]() -> LogicalResult {
+    return plan = rematerialize(findTrainEntry(module),
+                                {options_.recompute, options_.budget_bytes, reserve_bytes});
+  }));
+  // Tokenizing, which is over before the arena is touched, sets a floor of its own.
+  int64_t min_budget_bytes = std::max(plan->min_budget_bytes, format::peakBytes(0, reserve));
+
+  llvm::FailureOr<ArenaPeak> arena_peak;
+  RETURN_IF_ERROR(stage("assign-memory", kCompiler, [&]() -> LogicalResult {
+    return arena_peak = assignMemory(findTrainEntry(module));
+  }));
+
+  schema::ProgramT program = describeProgram(model_, target_, options_);
+  reserve.commands = std::ssize(program.entries.front()->commands);
+  program.peak_bytes = format::peakBytes(static_cast<int64_t>(program.arena_bytes), reserve);
+  summarize(program, options_, *arena_peak, min_budget_bytes);
+  if (!options_.budget_bytes) return program;
+  if (*options_.budget_bytes < min_budget_bytes) return refuseBudget(program, options_);
+  if (program.peak_bytes > program.budget_bytes) {
+    return runFailure("the planner met the budget, but the placed program needs %d bytes",
+                      program.peak_bytes);
+  }
+  return program;
+}
+
+absl::Status Pipeline::generateCode(schema::ProgramT& program) {
+  RETURN_IF_ERROR(stage("cpu-emit-kernels", kCompiler, [&] {
+    cpu::emitKernels(*model_.module, target_);
+    return success();
+  }));
+  ASSIGN_OR_RETURN(cpu::NativeCode code,
+                   cpu::generateNativeCode(*model_.module, target_, options_.dump.has_value()));
+  program.code.assign(code.shared_object.begin(), code.shared_object.end());
+  RETURN_IF_ERROR(dump("kernels.ll", code.llvm_ir));
+  return dump("kernels.s", code.assembly);
+}
+
+absl::Status Pipeline::stage(StringRef name, absl::StatusCode blame,
+                             function_ref<LogicalResult()> run) {
+  if (failed(run()) || failed(mlir::verify(*model_.module))) return diagnostics_.error(blame);
+  if (!options_.dump) return absl::OkStatus();
+  std::string text;
+  llvm::raw_string_ostream(text) << *model_.module << "\n";
+  return dump((name + ".mlir").str(), text);
+}
+
+absl::Status Pipeline::stage(std::unique_ptr<mlir::Pass> pass, absl::StatusCode blame) {
+  StringRef name = pass->getArgument();
+  mlir::PassManager manager(model_.module->getContext());
+  manager.enableVerifier(false);
+  manager.addPass(std::move(pass));
+  return stage(name, blame, [&] { return manager.run(*model_.module); });
+}
+
+absl::Status Pipeline::dump(StringRef file_name, std::string_view contents) {
+  if (!options_.dump) return absl::OkStatus();
+  std::error_code error;
+  std::filesystem::create_directories(*options_.dump, error);
+  if (error) {
+    return badInput("cannot create the --dump folder %s: %s", options_.dump->string(),
+                    error.message());
+  }
+  return writeFileAtomically(*options_.dump / absl::StrFormat("%02d-%s", dumps_++, file_name.str()),
+                             contents);
+}
+
+}  // namespace reprise

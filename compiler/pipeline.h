@@ -1,0 +1,50 @@
+// The stages from a model's forward graph to a program, in order.
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "mlir/Pass/Pass.h"
+
+#include "compiler/cpu/target.h"
+#include "compiler/options.h"
+#include "frontends/diagnostics.h"
+#include "frontends/model.h"
+#include "runtime/format/program_generated.h"
+
+namespace reprise {
+
+/// Registers every dialect that a stage reads or writes.
+void registerDialects(mlir::DialectRegistry& registry);
+/// A context with those dialects loaded.
+std::unique_ptr<mlir::MLIRContext> createContext();
+
+class Pipeline {
+ public:
+  /// `name` stands for the model in messages.
+  Pipeline(Model model, std::string name, CompileOptions options, cpu::Target target);
+
+  /// Adds the backward pass and the optimizer to the forward graph.
+  absl::Status buildTrainingStep();
+
+  /// Fuses, plans and generates code for whatever the entry stores. Consumes the model.
+  absl::StatusOr<schema::ProgramT> compileStep();
+
+ private:
+  absl::StatusOr<schema::ProgramT> planStep();
+  absl::Status generateCode(schema::ProgramT& program);
+
+  /// Runs a stage, verifies the module, and dumps it if that was asked for. A stage's failure has
+  /// the code `blame`, which tells a fault of the model from one of ours.
+  absl::Status stage(StringRef name, absl::StatusCode blame, function_ref<LogicalResult()> run);
+  absl::Status stage(std::unique_ptr<mlir::Pass> pass, absl::StatusCode blame);
+  absl::Status dump(StringRef file_name, std::string_view contents);
+
+  Model model_;
+  CompileOptions options_;
+  cpu::Target target_;
+  DiagnosticCapture diagnostics_;
+  int dumps_ = 0;
+};
+
+}  // namespace reprise

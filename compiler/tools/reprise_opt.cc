@@ -1,0 +1,18 @@
+// reprise-opt: runs single passes on IR in text form, for tests and debugging.
+
+#include "mlir/Tools/mlir-opt/MlirOptMain.h"
+#include "mlir/Transforms/Passes.h"
+
+#include "compiler/cpu/passes.h"
+#include "compiler/pipeline.h"
+#include "passes/passes.h"
+
+int main(int argc, char** argv) {
+  mlir::DialectRegistry registry;
+  reprise::registerDialects(registry);
+  reprise::registerGraphPasses();
+  reprise::cpu::registerCpuPasses();
+  mlir::registerCanonicalizerPass();
+  mlir::registerCSEPass();
+  return mlir::asMainReturnCode(mlir::MlirOptMain(argc, argv, "Reprise's passes\n", registry));
+}

@@ -1,0 +1,94 @@
+// Ops that stay whole through autodiff, because their own gradient needs less memory than that of
+// their parts. Part of ops.td.
+
+def Graph_SplitOp : Graph_PureOp<"split", [Differentiable, Composite]> {
+  let summary = "Cuts a tensor along an axis; the inverse of `graph.concat`";
+  let arguments = (ins Graph_Tensor:$x, I64Attr:$axis);
+  let results = (outs Variadic<Graph_Tensor>:$parts);
+  let assemblyFormat = "$x `axis` $axis " # signature;
+  let hasVerifier = 1;
+}
+
+def Graph_GeluOp : Graph_PureOp<"gelu", [Differentiable, Composite, SameOperandsAndResultType]> {
+  let summary = "x times the normal distribution function of x";
+  let arguments = (ins Graph_GeluForm:$form, Graph_Floats:$x);
+  let results = (outs Graph_Floats:$result);
+  let assemblyFormat = "$form $x attr-dict `:` type($result)";
+}
+
+def Graph_DropoutOp : Graph_PureOp<"dropout",
+    [Differentiable, Composite, AllTypesMatch<["x", "result"]>]> {
+  let summary = "Zeroes x where `graph.random` is below `rate`, and scales the rest to match";
+  let arguments = (ins Graph_Floats:$x, Graph_RandomStream:$stream, F64Attr:$rate);
+  let results = (outs Graph_Floats:$result);
+  let assemblyFormat = "$x `,` $stream `rate` $rate " # signature;
+  let hasVerifier = 1;
+}
+
+def Graph_NormalizeOp : Graph_PureOp<"normalize",
+    [Differentiable, Composite, AllTypesMatch<["x", "result"]>, AttrSizedOperandSegments]> {
+  let summary = "Layer norm if `centered`, else RMS norm, over the last axis";
+  let description = [{
+    ```mlir
+    %y = graph.normalize centered %x scale %w shift %b epsilon 1.0e-5
+        : (tensor<8x4xf32>, tensor<4xf32>, tensor<4xf32>) -> tensor<8x4xf32>
+    ```
+  }];
+  let arguments = (ins UnitAttr:$centered, Graph_Floats:$x, Optional<Graph_Floats>:$scale,
+                       Optional<Graph_Floats>:$shift, F64Attr:$epsilon);
+  let results = (outs Graph_Floats:$result);
+  let assemblyFormat = [{
+    (`centered` $centered^)? $x (`scale` $scale^)? (`shift` $shift^)? `epsilon` $epsilon
+  }] # signature;
+  let hasVerifier = 1;
+}
+
+defvar attention_options = (ins Optional<Graph_RandomStream>:$stream, F64Attr:$scale,
+                                UnitAttr:$causal, DefaultValuedAttr<F64Attr, "0.0">:$dropout);
+
+def Graph_AttentionOp : Graph_PureOp<"attention", [Differentiable, Composite, Contraction]> {
+  let summary = "dropout(softmax(scale * query * key')) * value, with no matrix of scores";
+  let description = [{
+    `query` and `result` are [batch, queries, heads, size]. `key` and `value` are
+    [batch, keys, groups, size], and each group serves an equal run of heads. If `causal`, a query
+    sees the keys up to its own position. Dropout, which needs a `stream`, masks as `graph.dropout`
+    would on [batch, heads, queries, keys]. `logsumexp` is [batch, heads, queries]; it is for the
+    gradient's use alone, and has no gradient itself.
+  }];
+  let arguments = !con((ins Graph_Floats:$query, Graph_Floats:$key, Graph_Floats:$value),
+                       attention_options);
+  let results = (outs Graph_Floats:$result, Graph_Floats:$logsumexp);
+  let hasVerifier = 1;
+}
+
+def Graph_AttentionGradOp : Graph_PureOp<"attention_grad",
+    [Contraction, AllTypesMatch<["query", "output", "output_grad", "query_grad"]>,
+     AllTypesMatch<["key", "key_grad", "value_grad"]>]> {
+  let summary = "The gradients of `graph.attention`, from its operands and results";
+  let arguments = !con((ins Graph_Floats:$query, Graph_Floats:$key, Graph_Floats:$value,
+                            Graph_Floats:$output, Graph_Floats:$logsumexp,
+                            Graph_Floats:$output_grad),
+                       attention_options);
+  let results = (outs Graph_Floats:$query_grad, Graph_Floats:$key_grad, Graph_Floats:$value_grad);
+  let hasVerifier = 1;
+}
+
+def Graph_LinearCrossEntropyOp : Graph_PureOp<"linear_cross_entropy", [Differentiable, Composite]> {
+  let summary = "Each row's cross-entropy of the logits x * weight', with no tensor of logits";
+  let description = [{
+    `x` is [rows, width], `weight` is [classes, width], and `labels` and the result are [rows]. A
+    row with a negative label is ignored: its loss is 0.
+  }];
+  let arguments = (ins Graph_Floats:$x, Graph_Floats:$weight, Graph_Indexes:$labels);
+  let results = (outs Graph_Floats:$result);
+  let hasVerifier = 1;
+}
+
+def Graph_LinearCrossEntropyGradOp : Graph_PureOp<"linear_cross_entropy_grad",
+    [AllTypesMatch<["x", "x_grad"]>, AllTypesMatch<["weight", "weight_grad"]>]> {
+  let summary = "The gradients of `graph.linear_cross_entropy`";
+  let arguments = (ins Graph_Floats:$x, Graph_Floats:$weight, Graph_Indexes:$labels,
+                       Graph_Floats:$loss_grad);
+  let results = (outs Graph_Floats:$x_grad, Graph_Floats:$weight_grad);
+  let hasVerifier = 1;
+}

@@ -1,0 +1,125 @@
+#include "dialects/graph/decompositions.h"
+
+#include <limits>
+#include <numbers>
+
+namespace reprise::graph {
+namespace {
+
+constexpr double kSqrtTwoOverPi = std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
+constexpr double kGeluCubic = 0.044715;
+
+Tensor dropout(Tensor x, Value stream, double rate) {
+  Tensor random = x.builder().make<RandomOp>(x.type(), stream);
+  // Rounding the rate here keeps the mask the same in f32 and in the f64 interpreter.
+  Tensor kept = compare(Comparison::GreaterOrEqual, random, static_cast<float>(rate));
+  return select(kept, x * (1 / (1 - rate)), 0);
+}
+
+/// From [batch, positions, groups, size] to [batch, heads, positions, size].
+Tensor byHead(Tensor x, int64_t heads) {
+  ArrayRef<int64_t> s = x.shape();
+  Tensor repeated = broadcast(x, {s[0], s[1], s[2], heads / s[2], s[3]}, {0, 1, 2, 4});
+  return transpose(reshape(repeated, {s[0], s[1], heads, s[3]}), {0, 2, 1, 3});
+}
+
+}  // namespace
+
+Tensor geluGate(GeluForm form, Tensor x) {
+  if (form == GeluForm::Erf) return (erf(x * (1 / std::numbers::sqrt2)) + 1) * 0.5;
+  return (tanh((x * x * (kSqrtTwoOverPi * kGeluCubic) + kSqrtTwoOverPi) * x) + 1) * 0.5;
+}
+
+Tensor geluSlope(GeluForm form, Tensor x) {
+  Tensor gate = geluGate(form, x);
+  if (form == GeluForm::Erf) return exp(x * x * -0.5) * (kSqrtTwoOverPi / 2) * x + gate;
+  Tensor inner_slope = x * x * (6 * kSqrtTwoOverPi * kGeluCubic) + 2 * kSqrtTwoOverPi;
+  return ((1 - gate) * inner_slope * x + 1) * gate;
+}
+
+RowStatistics::RowStatistics(NormalizeOp op, Tensor x) {
+  if (op.getCentered()) {
+    mean = rowMean(x);
+    x = x - alongRows(mean, x);
+  }
+  inverse_deviation = 1 / sqrt(rowMean(x * x) + op.getEpsilon().convertToDouble());
+}
+
+Tensor RowStatistics::standardize(Tensor x) const {
+  if (mean) x = x - alongRows(mean, x);
+  return x * alongRows(inverse_deviation, x);
+}
+
+CrossEntropy::CrossEntropy(Tensor logits, Tensor labels)
+    : logits_(logits), labels_(labels), logsumexp_(rowLogSumExp(logits)) {}
+
+Tensor CrossEntropy::isLabel() const {
+  Tensor classes = logits_.builder().iota(logits_.shape(), logits_.rank() - 1);
+  return compare(Comparison::Equal, classes, alongRows(labels_, logits_));
+}
+
+Tensor CrossEntropy::isCounted() const { return compare(Comparison::GreaterOrEqual, labels_, 0); }
+
+Tensor CrossEntropy::losses() const {
+  Tensor loss = logsumexp_ - rowSum(select(isLabel(), logits_, 0));
+  return select(isCounted(), loss, 0);
+}
+
+Tensor CrossEntropy::logitsGradient(Tensor losses_gradient) const {
+  Tensor probability = exp(logits_ - alongRows(logsumexp_, logits_));
+  Tensor error = probability - toFloats(isLabel());
+  return error * alongRows(select(isCounted(), losses_gradient, 0), logits_);
+}
+
+Tensor meanOverLabels(Tensor losses, Tensor labels) {
+  Tensor count = sumAll(toFloats(compare(Comparison::GreaterOrEqual, labels, 0)));
+  return sumAll(losses) / maximum(count, 1);
+}
+
+SmallVector<Value> SplitOp::decompose(Builder& b) {
+  SmallVector<Value> parts;
+  auto axis = static_cast<int64_t>(getAxis());
+  int64_t start = 0;
+  for (Value part : getParts()) {
+    parts.push_back(slice(b(getX()), axis, start, shapeOf(part)[axis]));
+    start += shapeOf(part)[axis];
+  }
+  return parts;
+}
+
+SmallVector<Value> GeluOp::decompose(Builder& b) {
+  return {geluGate(getForm(), b(getX())) * b(getX())};
+}
+
+SmallVector<Value> DropoutOp::decompose(Builder& b) {
+  return {dropout(b(getX()), getStream(), getRate().convertToDouble())};
+}
+
+SmallVector<Value> NormalizeOp::decompose(Builder& b) {
+  Tensor y = RowStatistics(*this, b(getX())).standardize(b(getX()));
+  if (getScale()) y = y * b(getScale());
+  if (getShift()) y = y + b(getShift());
+  return {y};
+}
+
+SmallVector<Value> AttentionOp::decompose(Builder& b) {
+  int64_t heads = shapeOf(getQuery())[2];
+  Tensor query = byHead(b(getQuery()), heads);
+  Tensor scores = matmul(query, transpose(byHead(b(getKey()), heads)));
+  scores = scores * getScale().convertToDouble();
+  if (getCausal()) {
+    Tensor query_position = b.iota(scores.shape(), 2);
+    Tensor visible = compare(Comparison::GreaterOrEqual, query_position, b.iota(scores.shape(), 3));
+    scores = select(visible, scores, -std::numeric_limits<double>::infinity());
+  }
+  Tensor logsumexp = rowLogSumExp(scores);
+  Tensor weights = exp(scores - alongRows(logsumexp, scores));
+  if (getStream()) weights = dropout(weights, getStream(), getDropout().convertToDouble());
+  return {transpose(matmul(weights, byHead(b(getValue()), heads)), {0, 2, 1, 3}), logsumexp};
+}
+
+SmallVector<Value> LinearCrossEntropyOp::decompose(Builder& b) {
+  return {CrossEntropy(matmul(b(getX()), transpose(b(getWeight()))), b(getLabels())).losses()};
+}
+
+}  // namespace reprise::graph

@@ -1,0 +1,46 @@
+// Formulas that a composite's decomposition shares with its gradient or with a pass.
+#pragma once
+
+#include "dialects/graph/builder.h"
+
+namespace reprise::graph {
+
+/// GELU is x times this: the normal distribution function, or its approximation by tanh.
+Tensor geluGate(GeluForm form, Tensor x);
+
+/// The derivative of GELU.
+Tensor geluSlope(GeluForm form, Tensor x);
+
+/// What `graph.normalize` computes for each row.
+struct RowStatistics {
+  RowStatistics(NormalizeOp op, Tensor x);
+
+  /// Shifts and scales each row of x by its statistics.
+  Tensor standardize(Tensor x) const;
+
+  /// Absent for RMS norm.
+  Tensor mean;
+  Tensor inverse_deviation;
+};
+
+/// The cross-entropy of rows of logits. A row with a negative label counts for nothing.
+class CrossEntropy {
+ public:
+  CrossEntropy(Tensor logits, Tensor labels);
+
+  Tensor losses() const;
+  Tensor logitsGradient(Tensor losses_gradient) const;
+
+ private:
+  Tensor isLabel() const;
+  Tensor isCounted() const;
+
+  Tensor logits_;
+  Tensor labels_;
+  Tensor logsumexp_;
+};
+
+/// The mean of the losses whose labels are not negative, or 0 if there are none.
+Tensor meanOverLabels(Tensor losses, Tensor labels);
+
+}  // namespace reprise::graph

@@ -1,0 +1,135 @@
+#include "dialects/graph/indexing.h"
+
+namespace reprise::graph {
+namespace {
+
+using mlir::AffineExprKind;
+
+void collectTerms(AffineExpr expr, SmallVector<AffineExpr>& terms) {
+  if (expr.getKind() != AffineExprKind::Add) {
+    terms.push_back(expr);
+    return;
+  }
+  auto sum = cast<mlir::AffineBinaryOpExpr>(expr);
+  collectTerms(sum.getLHS(), terms);
+  collectTerms(sum.getRHS(), terms);
+}
+
+bool liesBelow(AffineExpr expr, int64_t limit, ArrayRef<int64_t> extents) {
+  SmallVector<std::optional<int64_t>> lowest(extents.size(), 0);
+  SmallVector<std::optional<int64_t>> highest;
+  for (int64_t extent : extents) highest.push_back(extent - 1);
+  auto bound = [&](bool upper) {
+    return mlir::getBoundForAffineExpr(expr, extents.size(), 0, lowest, highest, upper);
+  };
+  return bound(false).value_or(-1) >= 0 && bound(true).value_or(limit) < limit;
+}
+
+/// Takes multiples of the divisor out of each division, and drops it if what is left is too small
+/// to matter.
+AffineExpr dropDivisions(AffineExpr expr, ArrayRef<int64_t> extents) {
+  auto binary = dyn_cast<mlir::AffineBinaryOpExpr>(expr);
+  if (!binary) return expr;
+  AffineExpr lhs = dropDivisions(binary.getLHS(), extents);
+  AffineExpr rhs = dropDivisions(binary.getRHS(), extents);
+  bool is_remainder = expr.getKind() == AffineExprKind::Mod;
+  if (!is_remainder && expr.getKind() != AffineExprKind::FloorDiv) {
+    return mlir::getAffineBinaryOpExpr(expr.getKind(), lhs, rhs);
+  }
+
+  int64_t divisor = cast<mlir::AffineConstantExpr>(rhs).getValue();
+  AffineExpr quotient = mlir::getAffineConstantExpr(0, expr.getContext());
+  AffineExpr rest = quotient;
+  SmallVector<AffineExpr> terms;
+  collectTerms(lhs, terms);
+  for (AffineExpr term : terms) {
+    if (term.isMultipleOf(divisor)) {
+      quotient = quotient + term.floorDiv(divisor);
+    } else {
+      rest = rest + term;
+    }
+  }
+  if (liesBelow(rest, divisor, extents)) return is_remainder ? rest : quotient;
+  return is_remainder ? rest % divisor : quotient + rest.floorDiv(divisor);
+}
+
+}  // namespace
+
+AffineExpr linearize(ArrayRef<AffineExpr> index, ArrayRef<int64_t> shape,
+                     mlir::MLIRContext* context) {
+  AffineExpr position = mlir::getAffineConstantExpr(0, context);
+  int64_t stride = 1;
+  for (size_t axis = shape.size(); axis-- > 0; stride *= shape[axis]) {
+    if (shape[axis] > 1) position = position + index[axis] * stride;
+  }
+  return position;
+}
+
+Index delinearize(AffineExpr position, ArrayRef<int64_t> shape) {
+  Index index(shape.size());
+  int64_t stride = 1;
+  for (size_t axis = shape.size(); axis-- > 0; stride *= shape[axis]) {
+    index[axis] = position.floorDiv(stride);
+    if (axis > 0) index[axis] = index[axis] % shape[axis];
+  }
+  return index;
+}
+
+AffineExpr simplifyIndex(AffineExpr expr, ArrayRef<int64_t> extents) {
+  return mlir::simplifyAffineExpr(dropDivisions(expr, extents), extents.size(), 0);
+}
+
+std::optional<int64_t> strideOf(AffineExpr expr, unsigned dimension) {
+  if (!expr.isFunctionOfDim(dimension)) return 0;
+  auto binary = dyn_cast<mlir::AffineBinaryOpExpr>(expr);
+  if (!binary) return 1;
+  std::optional<int64_t> lhs = strideOf(binary.getLHS(), dimension);
+  std::optional<int64_t> rhs = strideOf(binary.getRHS(), dimension);
+  if (!lhs || !rhs) return std::nullopt;
+  if (expr.getKind() == AffineExprKind::Add) return *lhs + *rhs;
+  if (expr.getKind() != AffineExprKind::Mul) return std::nullopt;
+  return *lhs * cast<mlir::AffineConstantExpr>(binary.getRHS()).getValue();
+}
+
+Index BroadcastOp::sourceIndex(ArrayRef<AffineExpr> index) {
+  Index source;
+  for (int64_t axis : getAxes()) source.push_back(index[axis]);
+  return source;
+}
+
+Index ReshapeOp::sourceIndex(ArrayRef<AffineExpr> index) {
+  return delinearize(linearize(index, getType().getShape(), getContext()), shapeOf(getX()));
+}
+
+Index TransposeOp::sourceIndex(ArrayRef<AffineExpr> index) {
+  Index source(index.size());
+  for (auto [position, axis] : llvm::zip(index, getAxes())) source[axis] = position;
+  return source;
+}
+
+Index SliceOp::sourceIndex(ArrayRef<AffineExpr> index) {
+  Index source(index);
+  source[getAxis()] = source[getAxis()] + static_cast<int64_t>(getStart());
+  return source;
+}
+
+std::optional<int64_t> BroadcastOp::contiguousOffset() {
+  if (getX().getType().getNumElements() == getType().getNumElements()) return 0;
+  return std::nullopt;
+}
+
+std::optional<int64_t> ReshapeOp::contiguousOffset() { return 0; }
+
+std::optional<int64_t> TransposeOp::contiguousOffset() {
+  auto is_long = [&](int64_t axis) { return shapeOf(getX())[axis] > 1; };
+  if (llvm::is_sorted(llvm::filter_to_vector(getAxes(), is_long))) return 0;
+  return std::nullopt;
+}
+
+std::optional<int64_t> SliceOp::contiguousOffset() {
+  ArrayRef<int64_t> shape = shapeOf(getX());
+  if (llvm::product_of(shape.take_front(getAxis())) > 1) return std::nullopt;
+  return static_cast<int64_t>(getStart()) * llvm::product_of(shape.drop_front(getAxis() + 1));
+}
+
+}  // namespace reprise::graph

@@ -1,0 +1,279 @@
+#include "dialects/graph/interpreter.h"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+
+#include "llvm/ADT/TypeSwitch.h"
+
+#include "dialects/graph/interpreter_composites.h"
+
+namespace reprise::graph {
+namespace {
+
+/// Calls `visit` with every index of a shape, in row-major order.
+void forEachIndex(ArrayRef<int64_t> shape, function_ref<void(const Shape&)> visit) {
+  Shape index(shape.size(), 0);
+  for (int64_t left = llvm::product_of(shape); left > 0; --left) {
+    visit(index);
+    for (size_t axis = shape.size(); axis-- > 0 && ++index[axis] == shape[axis];) index[axis] = 0;
+  }
+}
+
+int64_t positionOf(ArrayRef<int64_t> index, ArrayRef<int64_t> shape) {
+  int64_t position = 0;
+  for (auto [i, extent] : llvm::zip_equal(index, shape)) position = position * extent + i;
+  return position;
+}
+
+double maximum(double a, double b) { return std::isnan(b) ? b : std::max(a, b); }
+
+bool holds(Comparison comparison, double a, double b) {
+  switch (comparison) {
+    case Comparison::Equal:
+      return a == b;
+    case Comparison::NotEqual:
+      return a != b;
+    case Comparison::Less:
+      return a < b;
+    case Comparison::LessOrEqual:
+      return a <= b;
+    case Comparison::Greater:
+      return a > b;
+    case Comparison::GreaterOrEqual:
+      return a >= b;
+  }
+  llvm_unreachable("unknown comparison");
+}
+
+double convert(double x, Type type) {
+  using Limits = std::numeric_limits<int32_t>;
+  if (type.isInteger(1)) return x != 0 ? 1 : 0;
+  if (!type.isInteger(32)) return x;
+  return std::isnan(x) ? 0 : std::clamp<double>(std::trunc(x), Limits::min(), Limits::max());
+}
+
+double applyElementwise(Operation* op, ArrayRef<double> x) {
+  return llvm::TypeSwitch<Operation*, double>(op)
+      .Case([&](NegOp) { return -x[0]; })
+      .Case([&](ExpOp) { return std::exp(x[0]); })
+      .Case([&](LogOp) { return std::log(x[0]); })
+      .Case([&](SqrtOp) { return std::sqrt(x[0]); })
+      .Case([&](TanhOp) { return std::tanh(x[0]); })
+      .Case([&](ErfOp) { return std::erf(x[0]); })
+      .Case([&](AddOp) { return x[0] + x[1]; })
+      .Case([&](SubOp) { return x[0] - x[1]; })
+      .Case([&](MulOp) { return x[0] * x[1]; })
+      .Case([&](DivOp) { return x[0] / x[1]; })
+      .Case([&](MaxOp) { return maximum(x[0], x[1]); })
+      .Case([&](MinOp) { return -maximum(-x[0], -x[1]); })
+      .Case([&](CompareOp c) { return holds(c.getComparison(), x[0], x[1]) ? 1.0 : 0.0; })
+      .Case([&](SelectOp) { return x[0] != 0 ? x[1] : x[2]; })
+      .Case([&](ConvertOp c) { return convert(x[0], c.getType().getElementType()); })
+      .DefaultUnreachable("the interpreter lacks an elementwise op");
+}
+
+/// Computes the pure ops of one entry, or of one call of a kernel.
+class Frame {
+ public:
+  const Elements& get(Value value) const { return values_.at(value); }
+  void set(Value value, Elements elements) { values_[value] = std::move(elements); }
+
+  void run(Operation* op) {
+    if (isElementwise(op)) {
+      evaluateElementwise(op);
+      return;
+    }
+    llvm::TypeSwitch<Operation*>(op)
+        .Case<CallOp, ConstantOp, IotaOp, StreamOp, RandomOp, BroadcastOp, ReshapeOp, TransposeOp,
+              SliceOp, SplitOp, ConcatOp, ReduceOp, GatherOp, ScatterAddOp, MatmulOp>(
+            [&](auto primitive) { evaluate(primitive); })
+        .Default([&](Operation*) {
+          std::vector<Elements> results = interpretComposite(op, values_);
+          for (auto [result, elements] : llvm::zip(op->getResults(), results)) {
+            set(result, std::move(elements));
+          }
+        });
+  }
+
+ private:
+  double at(Value tensor, ArrayRef<int64_t> index) const {
+    return get(tensor)[positionOf(index, shapeOf(tensor))];
+  }
+
+  /// Defines a tensor by its element at each index.
+  void define(Value tensor, function_ref<double(Shape)> element) {
+    Elements elements;
+    forEachIndex(shapeOf(tensor), [&](const Shape& index) { elements.push_back(element(index)); });
+    set(tensor, std::move(elements));
+  }
+
+  void defineSlice(Value part, Value whole, uint64_t axis, int64_t start) {
+    define(part, [&](Shape index) {
+      index[axis] += start;
+      return at(whole, index);
+    });
+  }
+
+  /// The element of a table that an element of the picked rows stands for.
+  Shape tableIndex(Value table, Value indexes, ArrayRef<int64_t> index) const {
+    size_t rank = shapeOf(indexes).size();
+    auto row = static_cast<int64_t>(at(indexes, index.take_front(rank)));
+    Shape result = {std::clamp<int64_t>(row, 0, shapeOf(table)[0] - 1)};
+    llvm::append_range(result, index.drop_front(rank));
+    return result;
+  }
+
+  void evaluateElementwise(Operation* op) {
+    define(op->getResult(0), [&](const Shape& index) {
+      return applyElementwise(
+          op, llvm::map_to_vector(op->getOperands(), [&](Value x) { return at(x, index); }));
+    });
+  }
+
+  void evaluate(CallOp call) {
+    auto kernel = mlir::SymbolTable::lookupNearestSymbolFrom<KernelOp>(call, call.getKernelAttr());
+    Frame frame;
+    for (auto [inner, outer] : llvm::zip(kernel.getInputs(), call.getInputs())) {
+      frame.set(inner, get(outer));
+    }
+    for (Operation& op : kernel.getBody()->without_terminator()) frame.run(&op);
+    for (auto [inner, outer] : llvm::zip(kernel.getOutputs(), call.getOutputs())) {
+      set(outer, frame.get(inner));
+    }
+  }
+
+  void evaluate(ConstantOp op) {
+    define(op, [&](const Shape&) { return op.getValue().convertToDouble(); });
+  }
+
+  void evaluate(IotaOp op) {
+    define(op, [&](const Shape& index) { return static_cast<double>(index[op.getAxis()]); });
+  }
+
+  void evaluate(StreamOp op) {
+    define(op, [&](const Shape& i) { return i[0] < 3 ? at(op.getKey(), i) : op.getSite(); });
+  }
+
+  void evaluate(RandomOp op) {
+    define(op, [&](Shape index) {
+      int64_t column = index.pop_back_val();
+      return uniformAt(get(op.getStream()), positionOf(index, shapeOf(op).drop_back()), column);
+    });
+  }
+
+  void evaluate(BroadcastOp op) {
+    define(op, [&](const Shape& index) {
+      return at(op.getX(), llvm::map_to_vector(op.getAxes(), [&](int64_t a) { return index[a]; }));
+    });
+  }
+
+  void evaluate(ReshapeOp op) { set(op, get(op.getX())); }
+
+  void evaluate(TransposeOp op) {
+    define(op, [&](const Shape& index) {
+      Shape source(index.size());
+      for (auto [i, axis] : llvm::zip(index, op.getAxes())) source[axis] = i;
+      return at(op.getX(), source);
+    });
+  }
+
+  void evaluate(SliceOp op) {
+    defineSlice(op, op.getX(), op.getAxis(), static_cast<int64_t>(op.getStart()));
+  }
+
+  void evaluate(SplitOp op) {
+    int64_t start = 0;
+    for (Value part : op.getParts()) {
+      defineSlice(part, op.getX(), op.getAxis(), start);
+      start += shapeOf(part)[op.getAxis()];
+    }
+  }
+
+  void evaluate(ConcatOp op) {
+    define(op, [&](Shape index) {
+      auto part = op.getParts().begin();
+      for (; index[op.getAxis()] >= shapeOf(*part)[op.getAxis()]; ++part) {
+        index[op.getAxis()] -= shapeOf(*part)[op.getAxis()];
+      }
+      return at(*part, index);
+    });
+  }
+
+  void evaluate(ReduceOp op) {
+    bool is_sum = op.getReduction() == Reduction::Sum;
+    Elements result(op.getType().getNumElements(),
+                    is_sum ? 0 : -std::numeric_limits<double>::infinity());
+    forEachIndex(shapeOf(op.getX()), [&](const Shape& index) {
+      Shape kept = index;
+      for (int64_t axis : llvm::reverse(op.getAxes())) kept.erase(kept.begin() + axis);
+      double& total = result[positionOf(kept, shapeOf(op))];
+      total = is_sum ? total + at(op.getX(), index) : maximum(total, at(op.getX(), index));
+    });
+    set(op, std::move(result));
+  }
+
+  void evaluate(GatherOp op) {
+    define(op, [&](const Shape& index) {
+      return at(op.getTable(), tableIndex(op.getTable(), op.getIndexes(), index));
+    });
+  }
+
+  void evaluate(ScatterAddOp op) {
+    Elements result = get(op.getTable());
+    forEachIndex(shapeOf(op.getUpdates()), [&](const Shape& index) {
+      result[positionOf(tableIndex(op.getTable(), op.getIndexes(), index), shapeOf(op))] +=
+          at(op.getUpdates(), index);
+    });
+    set(op, std::move(result));
+  }
+
+  void evaluate(MatmulOp op) {
+    const Elements& lhs = get(op.getLhs());
+    const Elements& rhs = get(op.getRhs());
+    int64_t rows = shapeOf(op).end()[-2];
+    int64_t columns = shapeOf(op).back();
+    int64_t depth = shapeOf(op.getLhs()).back();
+    Elements result(op.getType().getNumElements());
+    for (int64_t row = 0; row < std::ssize(result) / columns; ++row) {
+      for (int64_t k = 0; k < depth; ++k) {
+        for (int64_t column = 0; column < columns; ++column) {
+          result[row * columns + column] +=
+              lhs[row * depth + k] * rhs[(row / rows * depth + k) * columns + column];
+        }
+      }
+    }
+    set(op, std::move(result));
+  }
+
+  DenseMap<Value, Elements> values_;
+};
+
+}  // namespace
+
+llvm::FailureOr<Interpretation> interpret(EntryOp entry, const NamedElements& variables) {
+  Interpretation result;
+  Frame frame;
+  for (Operation& op : *entry.getBody()) {
+    if (auto load = dyn_cast<LoadOp>(op)) {
+      auto given = variables.find(load.getVariable().str());
+      if (given == variables.end() ||
+          std::ssize(given->second) != load.getType().getNumElements()) {
+        return load.emitError("the interpreter needs ")
+               << load.getType().getNumElements() << " elements for " << load.getVariableAttr();
+      }
+      frame.set(load, given->second);
+    } else if (auto store = dyn_cast<StoreOp>(op)) {
+      result.stored[store.getVariable().str()] = frame.get(store.getValue());
+    } else if (auto gradient = dyn_cast<GradientOp>(op)) {
+      result.gradients[gradient.getVariable().str()] = frame.get(gradient.getValue());
+    } else if (isa<ReturnOp>(op)) {
+      for (Value value : op.getOperands()) result.returned.push_back(frame.get(value));
+    } else {
+      frame.run(&op);
+    }
+  }
+  return result;
+}
+
+}  // namespace reprise::graph

@@ -1,0 +1,28 @@
+// The specification of the graph dialect: every op, computed plainly in f64. Passes and back ends
+// are tested against it.
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "dialects/graph/ops.h"
+
+namespace reprise::graph {
+
+/// A tensor's elements in row-major order. An f64 holds every i32 and i1 exactly.
+using Elements = std::vector<double>;
+using NamedElements = std::map<std::string, Elements>;
+
+struct Interpretation {
+  std::vector<Elements> returned;
+  /// What `graph.store` and `graph.gradient` were given, by variable.
+  NamedElements stored;
+  NamedElements gradients;
+};
+
+/// Runs an entry. Fails with a diagnostic if a variable that it loads is not given, or has the
+/// wrong size.
+llvm::FailureOr<Interpretation> interpret(EntryOp entry, const NamedElements& variables);
+
+}  // namespace reprise::graph

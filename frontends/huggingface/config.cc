@@ -1,0 +1,107 @@
+#include "frontends/huggingface/config.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "support/byte_size.h"
+#include "support/json.h"
+#include "support/status.h"
+
+namespace reprise::huggingface {
+namespace {
+
+constexpr int64_t kMaxConfigBytes = 16 * kMebibyte;
+constexpr size_t kMaxQuotedBytes = 60;
+
+}  // namespace
+
+Config::Config(std::string name, nlohmann::json json)
+    : name_(std::move(name)), json_(std::make_shared<nlohmann::json>(std::move(json))) {}
+
+absl::StatusOr<Config> Config::read(const std::filesystem::path& path) {
+  ASSIGN_OR_RETURN(nlohmann::json json, readJsonFile(path, kMaxConfigBytes));
+  if (!json.is_object()) {
+    return badInput("%s holds no JSON object; give a model's config.json", path.string());
+  }
+  return Config(path.string(), std::move(json));
+}
+
+const nlohmann::json* Config::find(std::string_view key) const {
+  auto found = json_->find(key);
+  return found == json_->end() || found->is_null() ? nullptr : &*found;
+}
+
+bool Config::isSet(std::string_view key) const {
+  const nlohmann::json* value = find(key);
+  return value != nullptr && !value->empty() && *value != false;
+}
+
+void Config::refuse(std::string_view key, std::string_view problem) {
+  const nlohmann::json* value = find(key);
+  std::string quoted = value ? value->dump(-1, ' ', /*ensure_ascii=*/true) : "not set";
+  if (quoted.size() > kMaxQuotedBytes) quoted = quoted.substr(0, kMaxQuotedBytes) + "...";
+  status_.Update(
+      badInput("%s: \"%s\" is %s, %s", name_, std::string(key), quoted, std::string(problem)));
+}
+
+int64_t Config::count(std::string_view key, int64_t fallback, int64_t limit) {
+  const nlohmann::json* value = find(key);
+  if (!value) return fallback;
+  double number = value->is_number() ? value->get<double>() : 0;
+  if (number >= 1 && number <= static_cast<double>(limit) && number == std::trunc(number)) {
+    return static_cast<int64_t>(number);
+  }
+  refuse(key, absl::StrFormat("but must be a whole number from 1 to %d", limit));
+  return fallback;
+}
+
+double Config::number(std::string_view key, double fallback) {
+  const nlohmann::json* value = find(key);
+  if (!value) return fallback;
+  if (value->is_number() && std::isfinite(value->get<double>()) && *value >= 0) return *value;
+  refuse(key, "but must be a number of at least 0");
+  return fallback;
+}
+
+double Config::rate(std::string_view key, double fallback) {
+  double value = number(key, fallback);
+  if (value < 1) return value;
+  refuse(key, "but must be below 1");
+  return fallback;
+}
+
+bool Config::flag(std::string_view key, bool fallback) {
+  const nlohmann::json* value = find(key);
+  if (!value) return fallback;
+  if (value->is_boolean()) return *value;
+  refuse(key, "but must be true or false");
+  return fallback;
+}
+
+std::string Config::text(std::string_view key, std::string_view fallback) {
+  const nlohmann::json* value = find(key);
+  if (value && value->is_string()) return *value;
+  if (value) refuse(key, "but must be a string");
+  return std::string(fallback);
+}
+
+std::vector<std::string> Config::texts(std::string_view key) {
+  const nlohmann::json* value = find(key);
+  if (!value) return {};
+  auto is_text = [](const nlohmann::json& item) { return item.is_string(); };
+  if (value->is_array() && std::all_of(value->begin(), value->end(), is_text)) return *value;
+  refuse(key, "but must be a list of strings");
+  return {};
+}
+
+std::string Config::savedText(std::string_view architecture) const {
+  nlohmann::json saved = *json_;
+  saved["architectures"] = {architecture};
+  // `from_pretrained` would round the saved weights to the type that these name.
+  for (const char* key : {"dtype", "torch_dtype"}) {
+    if (saved.contains(key)) saved[key] = "float32";
+  }
+  return saved.dump(2) + "\n";
+}
+
+}  // namespace reprise::huggingface

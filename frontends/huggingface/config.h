@@ -1,0 +1,56 @@
+// A Hugging Face config.json, with typed access to its settings.
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <memory>
+#include <nlohmann/json_fwd.hpp>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/status/statusor.h"
+
+namespace reprise::huggingface {
+
+/// A setting that is absent or null takes its default. One of the wrong type or range takes it too,
+/// and is remembered in `status`, so that a family reads all of its settings and checks once.
+class Config {
+ public:
+  static absl::StatusOr<Config> read(const std::filesystem::path& path);
+
+  const std::string& name() const { return name_; }
+  const absl::Status& status() const { return status_; }
+
+  /// Whether the setting is there, and is not null, false or empty.
+  bool isSet(std::string_view key) const;
+
+  /// A whole number from 1 to `limit`.
+  int64_t count(std::string_view key, int64_t fallback, int64_t limit = kMaxCount);
+  /// A finite number that is not negative.
+  double number(std::string_view key, double fallback);
+  /// At least 0 and below 1.
+  double rate(std::string_view key, double fallback);
+  bool flag(std::string_view key, bool fallback);
+  std::string text(std::string_view key, std::string_view fallback);
+  std::vector<std::string> texts(std::string_view key);
+
+  /// Records that the setting's value cannot be used. `problem` continues `"key" is VALUE, `.
+  void refuse(std::string_view key, std::string_view problem);
+
+  /// The config of the weights that training saves: f32, for the class `architecture`.
+  std::string savedText(std::string_view architecture) const;
+
+ private:
+  static constexpr int64_t kMaxCount = int64_t{1} << 24;
+
+  Config(std::string name, nlohmann::json json);
+  /// Null if the setting is absent or null.
+  const nlohmann::json* find(std::string_view key) const;
+
+  std::string name_;
+  std::shared_ptr<const nlohmann::json> json_;
+  absl::Status status_;
+};
+
+}  // namespace reprise::huggingface

@@ -1,0 +1,117 @@
+#include "frontends/mlir_text.h"
+
+#include "mlir/Parser/Parser.h"
+
+#include "frontends/diagnostics.h"
+#include "runtime/format/settings.h"
+#include "support/status.h"
+#include "support/text.h"
+
+namespace reprise {
+namespace {
+
+using namespace graph;
+
+/// MLIR's parser recurses on brackets, and would overflow the stack.
+constexpr int kMaxNesting = 200;
+
+bool nestsTooDeeply(StringRef text) {
+  int depth = 0;
+  for (char c : text) {
+    if (StringRef("([{<").contains(c) && ++depth > kMaxNesting) return true;
+    if (StringRef(")]}>").contains(c) && depth > 0) --depth;
+  }
+  return false;
+}
+
+/// A graph's shapes are fixed, so an option can only agree with them.
+LogicalResult checkExtent(VariableOp input, StringRef option, int64_t axis,
+                          std::optional<int64_t> extent) {
+  RankedTensorType type = input.getType();
+  if (!extent || axis >= type.getRank() || type.getDimSize(axis) == *extent) return success();
+  return input.emitError("the input @") << input.getSymName() << " is a " << type << ", which "
+                                        << option << " " << *extent << " cannot change; leave the "
+                                        << "option out, or edit the graph";
+}
+
+LogicalResult checkVariable(VariableOp variable, const ModelOptions& options,
+                            std::optional<int64_t>& rows) {
+  if (variable.getSymName() == StringRef(format::kRandomKey)) {
+    if (variable.getKind() == VariableKind::Setting && hasShape(variable.getType(), {3}) &&
+        variable.getType().getElementType().isInteger(32)) {
+      return success();
+    }
+    return variable.emitError("the random key must be a setting of tensor<3xi32>");
+  }
+  if (variable.getSymName().starts_with("reprise.")) {
+    return variable.emitError("names that begin with `reprise.` are the compiler's; rename this");
+  }
+  if (variable.getKind() == VariableKind::Setting ||
+      variable.getKind() == VariableKind::OptimizerState) {
+    return variable.emitError("a model declares parameters, buffers, inputs and outputs; ")
+           << "the compiler adds settings and optimizer state";
+  }
+  if (variable.getKind() != VariableKind::Input) return success();
+  if (!rows) rows = variable.getType().getDimSize(0);
+  if (variable.getType().getDimSize(0) != *rows) {
+    return variable.emitError("every input needs the same first extent, the rows of a batch");
+  }
+  bool holds_tokens = variable.getSymName() == "input_ids";
+  return success(succeeded(checkExtent(variable, "--batch", 0, options.batch)) &&
+                 (!holds_tokens || succeeded(checkExtent(variable, "--seq", 1, options.seq))));
+}
+
+LogicalResult checkModel(ModuleOp module, const ModelOptions& options) {
+  std::optional<int64_t> rows;
+  for (Operation& op : *module.getBody()) {
+    if (auto variable = dyn_cast<VariableOp>(op)) {
+      if (failed(checkVariable(variable, options, rows))) return failure();
+      continue;
+    }
+    auto entry = dyn_cast<EntryOp>(op);
+    if (!entry || entry.getSymName() != StringRef(format::kTrainEntry)) {
+      return op.emitError("a model holds variables and one `graph.entry @train`, nothing else");
+    }
+    for (Operation& inner : *entry.getBody()) {
+      if (!isa<GraphDialect>(inner.getDialect()) || isa<GradientOp>(inner)) {
+        return inner.emitOpError("does not belong in a model's forward pass");
+      }
+    }
+  }
+  return success();
+}
+
+void overrideDropout(ModuleOp module, double rate) {
+  mlir::FloatAttr attribute = mlir::Builder(module).getF64FloatAttr(rate);
+  module.walk([&](DropoutOp op) { op.setRateAttr(attribute); });
+  module.walk([&](AttentionOp op) {
+    if (!op.getStream()) return;
+    op.setDropoutAttr(attribute);
+    if (rate == 0) op.getStreamMutable().clear();
+  });
+}
+
+}  // namespace
+
+absl::StatusOr<Model> parseMlirModel(mlir::MLIRContext& context, std::string_view text,
+                                     const std::string& name, const ModelOptions& options) {
+  if (std::optional<std::string_view> encoding = detectWideEncoding(text)) {
+    return badInput("%s is in %s; save it as UTF-8", name, std::string(*encoding));
+  }
+  if (text.starts_with(kUtf8ByteOrderMark)) text.remove_prefix(kUtf8ByteOrderMark.size());
+  if (nestsTooDeeply(text)) {
+    return badInput("%s: brackets nest more than %d deep; check that they are closed", name,
+                    kMaxNesting);
+  }
+  context.loadDialect<GraphDialect>();
+  DiagnosticCapture diagnostics(context, name);
+  // The copy ends in the null byte that the lexer needs.
+  auto module = mlir::parseSourceString<ModuleOp>(std::string(text), &context, name);
+  if (!module || failed(checkModel(*module, options))) {
+    return diagnostics.error(absl::StatusCode::kInvalidArgument);
+  }
+  if (options.dropout) overrideDropout(*module, *options.dropout);
+  return Model{.module = std::move(module)};
+}
+
+}  // namespace reprise

@@ -1,0 +1,44 @@
+#include "frontends/model.h"
+
+#include "absl/strings/ascii.h"
+
+#include "frontends/huggingface/folder.h"
+#include "frontends/mlir_text.h"
+#include "support/file.h"
+#include "support/status.h"
+
+namespace reprise {
+namespace {
+
+constexpr int64_t kMaxMlirBytes = int64_t{64} << 20;
+
+}  // namespace
+
+absl::StatusOr<Model> readModel(mlir::MLIRContext& context, const std::filesystem::path& path,
+                                const ModelOptions& options) {
+  context.loadDialect<graph::GraphDialect>();
+  std::error_code error;
+  if (std::filesystem::is_directory(path, error)) {
+    return huggingface::readModel(context, path / huggingface::kConfigName, options);
+  }
+  if (!entryExists(path)) {
+    return badInput("%s does not exist; give a local model folder, a config file or a .mlir file",
+                    path.string());
+  }
+
+  std::string extension = absl::AsciiStrToLower(path.extension().string());
+  if (extension == ".mlir") {
+    ASSIGN_OR_RETURN(std::string text, readFile(path, kMaxMlirBytes));
+    return parseMlirModel(context, text, path.string(), options);
+  }
+  if (llvm::is_contained({".onnx", ".yaml", ".yml", ".toml", ".rpx", ".safetensors", ".bin"},
+                         StringRef(extension))) {
+    return badInput(
+        "%s: a %s file cannot be read as a model; give a Hugging Face folder, its config.json, or "
+        "a .mlir file",
+        path.string(), extension);
+  }
+  return huggingface::readModel(context, path, options);
+}
+
+}  // namespace reprise

@@ -1,0 +1,193 @@
+// Ops are visited from last to first. Each either joins the group that uses it or becomes the root
+// of a new one, and then tells its operands how the group would read them.
+
+#include "passes/fusion_groups.h"
+
+#include <deque>
+
+#include "dialects/graph/kernels.h"
+
+namespace reprise {
+namespace {
+
+using namespace graph;
+
+/// How a kernel reads a value. Each way admits fewer producers than the one before it.
+enum class Access : uint8_t {
+  /// At the index of the output. Even a matmul can deliver that.
+  kExact,
+  /// At the index of the current row, or within that row. A reduction of rows can deliver that.
+  kRow,
+  /// At some other index, but each element once.
+  kRemapped,
+  /// Each element many times, so computing it on the way would multiply the work.
+  kRepeated,
+};
+
+struct Group {
+  Operation* root = nullptr;
+  KernelKind kind = KernelKind::kLoop;
+  /// The shape whose rows the kernel works on, once a member has fixed it.
+  std::optional<ArrayRef<int64_t>> rows_of;
+  FusionGroup result;
+};
+
+/// What the users of an op's results ask of it.
+struct Demand {
+  llvm::SmallMapVector<Group*, Access, 2> groups;
+  /// Whether a store or the terminator uses it.
+  bool escapes = false;
+};
+
+/// Ops that cost nothing to repeat in every kernel that needs them.
+bool isFree(Operation* op) { return isa<ViewOp, ConstantOp, IotaOp>(op); }
+
+Access accessOfOperand(mlir::OpOperand& operand, Access result) {
+  Operation* op = operand.getOwner();
+  if (isElementwise(op)) return result;
+  if (auto broadcast = dyn_cast<BroadcastOp>(op)) {
+    bool keeps_rows = llvm::equal(broadcast.getAxes(), llvm::seq(std::ssize(broadcast.getAxes())));
+    return keeps_rows && result <= Access::kRow ? Access::kRow : Access::kRepeated;
+  }
+  if (isa<ViewOp>(op)) return std::max(result, Access::kRemapped);
+  if (auto reduce = dyn_cast<ReduceOp>(op)) {
+    return reduce.isRowwise() ? Access::kRow : Access::kRemapped;
+  }
+  auto scatter = dyn_cast<ScatterAddOp>(op);
+  return scatter && operand == scatter.getUpdatesMutable() ? Access::kRemapped : Access::kRepeated;
+}
+
+bool readsVariable(Operation* op) {
+  return llvm::any_of(op->getOperands(), [](Value operand) {
+    while (auto view = operand.getDefiningOp<ViewOp>()) operand = view->getOperand(0);
+    return operand.getDefiningOp<LoadOp>() != nullptr;
+  });
+}
+
+class Grouper {
+ public:
+  explicit Grouper(EntryOp entry) {
+    int contractions = 0;
+    for (Operation& op : *entry.getBody()) {
+      if (isa<ContractionOp>(op)) ++contractions;
+      epochs_[&op] = contractions;
+      auto is_statistic = [&](Value x) { return statistics_.contains(x.getDefiningOp()); };
+      if (kindOf(&op) == KernelKind::kRows ||
+          (isElementwise(&op) && llvm::any_of(op.getOperands(), is_statistic))) {
+        statistics_.insert(&op);
+      }
+    }
+    for (Operation& op : llvm::reverse(*entry.getBody())) visit(&op);
+  }
+
+  std::vector<FusionGroup> takeGroups() {
+    std::vector<FusionGroup> groups;
+    for (Group& group : llvm::reverse(groups_)) {
+      std::ranges::reverse(group.result.members);
+      groups.push_back(std::move(group.result));
+    }
+    return groups;
+  }
+
+ private:
+  void visit(Operation* op) {
+    if (isa<LoadOp>(op)) return;
+    if (op->getNumResults() == 0) {
+      for (Value operand : op->getOperands()) demands_[operand.getDefiningOp()].escapes = true;
+      return;
+    }
+
+    Demand demand = std::move(demands_[op]);
+    if (isFree(op)) {
+      for (auto [group, access] : demand.groups) add(op, *group, access);
+      if (!demand.escapes) return;
+    } else if (!demand.groups.empty() && tryToJoin(op, demand)) {
+      return;
+    }
+    Group& group = groups_.emplace_back(Group{.root = op});
+    group.result.outputs.assign(op->result_begin(), op->result_end());
+    add(op, group, Access::kExact);
+  }
+
+  /// Joins the group that runs first, so that any other user finds the value already written.
+  bool tryToJoin(Operation* op, const Demand& demand) {
+    auto [group, access] = *llvm::min_element(demand.groups, [](const auto& a, const auto& b) {
+      return a.first->root->isBeforeInBlock(b.first->root);
+    });
+    if (!canCompute(*group, op, access)) return false;
+
+    bool is_shared = demand.groups.size() > 1;
+    if (is_shared || demand.escapes) {
+      // As one kernel's second output, an activation could no longer be recomputed alone. A row's
+      // statistics are too small for that to matter, and stored values are never recomputed.
+      if (is_shared && !statistics_.contains(op)) return false;
+      if (access > Access::kRow || !admitOutput(*group, shapeOf(op->getResult(0)))) return false;
+      group->result.outputs.push_back(op->getResult(0));
+    }
+    add(op, *group, access);
+    return true;
+  }
+
+  bool canCompute(const Group& group, Operation* op, Access access) const {
+    // Joining moves the op to the root. Moving it past a matmul or an attention would keep its
+    // operands alive for long, and would give a kernel two of them.
+    if (epochs_.at(op) != epochs_.at(group.root)) return false;
+    // Two updates that each read the other's weight could not both run in place.
+    if (tagOf(group.root).getPhase() == Phase::Update && tagOf(op).getPhase() != Phase::Update &&
+        readsVariable(op)) {
+      return false;
+    }
+
+    switch (kindOf(op)) {
+      case KernelKind::kLoop:
+        return access <= Access::kRemapped;
+      case KernelKind::kMatmul:
+        return access == Access::kExact && !group.rows_of;
+      case KernelKind::kRows: {
+        ArrayRef<int64_t> input = shapeOf(op->getOperand(0));
+        ArrayRef<int64_t> output = shapeOf(group.root->getResult(0));
+        return access <= Access::kRow && group.kind != KernelKind::kMatmul &&
+               group.rows_of.value_or(input) == input &&
+               (output == input || output == input.drop_back());
+      }
+      default:
+        return false;
+    }
+  }
+
+  /// A kernel can write values of its root's shape, and one for each row of that shape.
+  static bool admitOutput(Group& group, ArrayRef<int64_t> shape) {
+    ArrayRef<int64_t> root = shapeOf(group.root->getResult(0));
+    if (shape == root) return true;
+    if (root.empty() || shape != root.drop_back() || group.kind == KernelKind::kMatmul ||
+        group.rows_of.value_or(root) != root) {
+      return false;
+    }
+    group.rows_of = root;
+    return true;
+  }
+
+  void add(Operation* op, Group& group, Access access) {
+    group.result.members.push_back(op);
+    if (kindOf(op) != KernelKind::kLoop) group.kind = kindOf(op);
+    if (kindOf(op) == KernelKind::kRows) group.rows_of = shapeOf(op->getOperand(0));
+    for (mlir::OpOperand& operand : op->getOpOperands()) {
+      Access& known = demands_[operand.get().getDefiningOp()].groups[&group];
+      known = std::max(known, accessOfOperand(operand, access));
+    }
+  }
+
+  /// The number of contractions up to and including each op.
+  DenseMap<Operation*, int> epochs_;
+  /// Reductions of rows, and what is computed elementwise from them.
+  llvm::DenseSet<Operation*> statistics_;
+  DenseMap<Operation*, Demand> demands_;
+  /// From last to first.
+  std::deque<Group> groups_;
+};
+
+}  // namespace
+
+std::vector<FusionGroup> findFusionGroups(EntryOp entry) { return Grouper(entry).takeGroups(); }
+
+}  // namespace reprise

@@ -1,0 +1,164 @@
+// The passes over the graph dialect, in the order that they run. Each has a source file and a lit
+// test of its own name, and checks for itself what it needs of the passes before it.
+
+#ifndef REPRISE_PASSES
+#define REPRISE_PASSES
+
+include "mlir/Pass/PassBase.td"
+
+class ModulePass<string name> : Pass<name, "::mlir::ModuleOp">;
+
+def AttachLossPass : ModulePass<"attach-loss"> {
+  let summary = "Turns a graph that returns predictions into one that returns a loss";
+  let description = [{
+    Compares the predictions with an input named `labels`, which it declares unless the graph has.
+    `cross-entropy` takes logits with the classes last, and one i32 label for each row. `mse` and
+    `bce` take f32 labels of the predictions' shape, and `bce` takes logits. All are means.
+
+    Afterwards each entry returns one f32.
+  }];
+  let options = [Option<"loss", "loss", "std::string", "", "cross-entropy, mse or bce">];
+}
+
+def BoundInputsPass : ModulePass<"bound-inputs"> {
+  let summary = "Records the range that each input of indexes must lie in";
+  let description = [{
+    A kernel can only clamp a bad token id, which would train on the wrong data in silence. This
+    pass follows each input through views to the tables and losses that it indexes, so that the
+    runtime can refuse the file instead.
+
+    ```mlir
+    graph.variable input @ids : tensor<4xi32>
+    // becomes
+    graph.variable input @ids : tensor<4xi32> {index_limit = 50257}
+    ```
+  }];
+}
+
+def AutodiffPass : ModulePass<"autodiff"> {
+  let summary = "Appends the backward pass, by reverse-mode differentiation";
+  let description = [{
+    Afterwards the entry stores its loss and returns nothing, and each parameter that the loss
+    depends on has one `graph.gradient`, right where its last term is added.
+
+    ```mlir
+    %y = graph.mul %w, %x
+    graph.return %y
+    // becomes
+    %y = graph.mul %w, %x
+    graph.store @reprise.loss, %y
+    %g = graph.mul %one, %x
+    graph.gradient @w, %g
+    ```
+  }];
+}
+
+def ClipGradientsPass : ModulePass<"clip-gradients"> {
+  let summary = "Scales all gradients so that their joint norm is at most `max-norm`";
+  let description = [{
+    The factor is `min(1, max_norm / (norm + 1e-6))`, as in PyTorch. No weight can be updated until
+    every gradient is known, so clipping costs one more copy of the weights in memory.
+  }];
+  let options = [Option<"max_norm", "max-norm", "double", "1.0", "0 turns clipping off">];
+}
+
+def ApplyOptimizerPass : ModulePass<"apply-optimizer"> {
+  let summary = "Replaces each gradient with the update of its parameter";
+  let description = [{
+    The update is ordinary ops, so it fuses with the gradient's last kernel and the planner frees
+    the gradient at once. Rates are settings, so changing one needs no recompile. Weight decay is
+    decoupled, and spares parameters of fewer than two axes: biases and norms.
+
+    ```mlir
+    graph.gradient @w, %g
+    // becomes, for sgd
+    %step = graph.mul %g, %rate
+    %new = graph.sub %w, %step
+    graph.store @w, %new
+    ```
+  }];
+  let options = [Option<"optimizer", "optimizer", "std::string", "\"adamw\"", "adamw or sgd">];
+}
+
+def ChunkLossPass : ModulePass<"chunk-loss"> {
+  let summary = "Expands linear cross-entropy and its gradient, a chunk of rows at a time";
+  let description = [{
+    Each chunk's logits give its losses, turn into their own gradient, and feed both gradient
+    matmuls before the next chunk starts, so logits are computed once and never exist whole. Only if
+    the losses' gradient depends on the losses are the logits computed twice.
+
+    The chunk size sets the order of a sum, so it must never depend on the budget.
+  }];
+  let options = [
+    Option<"max_bytes", "max-bytes", "int64_t", "64 << 20", "The size to aim for, in logits">,
+    Option<"min_rows", "min-rows", "int64_t", "64", "Fewer rows would starve the matmuls">,
+  ];
+}
+
+def DecomposePass : ModulePass<"decompose"> {
+  let summary = "Spells composites in the ops that kernels are made of";
+  let description = [{
+    Afterwards attention is the only composite, and a reduction either keeps the last axis or
+    reduces it alone. Random streams become slices of one table, so that kernels which differ only
+    in their site are equal and compile once.
+
+    No CSE may follow: gradient rules repeat cheap formulas on purpose, and merging them with the
+    forward pass would force their results into memory.
+  }];
+  let options = [Option<"attention", "attention", "bool", "false", "Decompose attention too">];
+}
+
+def FusePass : ModulePass<"fuse"> {
+  let summary = "Groups ops into kernels";
+  let description = [{
+    A value stays out of memory if one kernel makes all its uses. A value that two kernels need is a
+    kernel's result, so the planner keeps every choice of what to recompute. Equal kernels are
+    merged.
+
+    Afterwards an entry holds only loads, contiguous views, calls and stores, and each store's call
+    can write the variable in place.
+
+    ```mlir
+    %p = graph.matmul %x, %w
+    %y = graph.add %p, %r
+    // becomes
+    %y = graph.call @matmul_0(%x, %w, %r)
+    ```
+  }];
+}
+
+def RematerializePass : ModulePass<"rematerialize"> {
+  let summary = "Orders calls, and repeats some, so that the step fits a budget";
+  let description = [{
+    Needs kernels that state their cost. Afterwards calls stand in the order that they run, and
+    `assign-memory` packs them into at most `budget` bytes. A repeat runs the same kernel on the
+    same values, so no bit changes. No rewrite may run between the two passes.
+
+    ```mlir
+    %a = graph.call @f(%x)
+    ...
+    %again = graph.call @f(%x) {recomputed}
+    ```
+  }];
+  let options = [
+    Option<"budget", "budget", "int64_t", "0", "The arena's limit in bytes; 0 for none">,
+    Option<"policy", "policy", "std::string", "\"auto\"", "auto, none or full">,
+  ];
+}
+
+def AssignMemoryPass : ModulePass<"assign-memory"> {
+  let summary = "Gives every value an offset in one arena, and lowers to the exec dialect";
+  let description = [{
+    Keeps the order of the calls. An output shares an input's memory where the kernel allows it and
+    the input is dead. The planner's verifier replays the result.
+
+    ```mlir
+    %y = graph.call @f(%x)
+    // becomes
+    exec.launch @f reads [<0 + 64>] writes [<64 + 64>]
+    ```
+  }];
+  let dependentDialects = ["::reprise::exec::ExecDialect"];
+}
+
+#endif

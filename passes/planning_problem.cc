@@ -1,0 +1,110 @@
+#include "passes/planning_problem.h"
+
+#include "dialects/graph/kernels.h"
+#include "passes/planner/validate.h"
+#include "passes/planner/verifier.h"
+#include "runtime/format/kernel_abi.h"
+
+namespace reprise {
+namespace {
+
+using namespace graph;
+using planner::ValueId;
+
+class ProblemBuilder {
+ public:
+  explicit ProblemBuilder(EntryOp entry) : problem_{.entry = entry} {
+    problem_.graph.alignment_bytes = format::kArenaAlignmentBytes;
+    for (VariableOp variable : entry->getParentOfType<ModuleOp>().getOps<VariableOp>()) {
+      residents_[variable.getSymNameAttr()] = addValue(variable.getType());
+      problem_.variables.push_back(variable);
+    }
+  }
+
+  void addLoad(LoadOp load) { ids_[load] = residents_.at(load.getVariableAttr().getAttr()); }
+
+  void addCall(CallOp call, KernelOp kernel) {
+    planner::Op op{.cost = kernel.getSeconds()->convertToDouble(),
+                   .workspace_bytes = static_cast<int64_t>(kernel.getWorkspaceBytes())};
+    for (Value input : call.getInputs()) op.inputs.push_back(ids_.at(storageOf(input).base));
+    for (mlir::OpResult result : call.getOutputs()) {
+      op.outputs.push_back(ids_[result] = addValue(result.getType()));
+      auto store = result.hasOneUse() ? dyn_cast<StoreOp>(*result.user_begin()) : nullptr;
+      if (store) {
+        addStateUpdate(op, residents_.at(store.getVariableAttr().getAttr()));
+      } else {
+        offerOverwrites(op, call, kernel, result.getResultNumber());
+      }
+    }
+    problem_.graph.ops.push_back(std::move(op));
+    problem_.calls.push_back(call);
+    problem_.kernels.push_back(kernel);
+  }
+
+  PlanningProblem take() { return std::move(problem_); }
+
+ private:
+  ValueId addValue(Type type) {
+    problem_.graph.values.push_back({.bytes = sizeBytes(type)});
+    return static_cast<ValueId>(problem_.graph.values.size() - 1);
+  }
+
+  static void addStateUpdate(planner::Op& op, ValueId variable) {
+    if (!llvm::is_contained(op.inputs, variable)) op.inputs.push_back(variable);
+    op.overwrites.push_back({.output = op.outputs.back(), .input = variable, .required = true});
+    op.once = true;
+  }
+
+  void offerOverwrites(planner::Op& op, CallOp call, KernelOp kernel, unsigned output) const {
+    const std::vector<planner::Value>& values = problem_.graph.values;
+    for (unsigned input = 0; input < call.getInputs().size(); ++input) {
+      ValueId id = op.inputs[input];
+      // The kernel cannot know that two of its inputs are views of the same memory.
+      if (id < std::ssize(problem_.variables) || llvm::count(op.inputs, id) > 1) continue;
+      if (values[id].bytes == values.back().bytes && mayOverwrite(kernel, input, output)) {
+        op.overwrites.push_back({.output = op.outputs.back(), .input = id});
+      }
+    }
+  }
+
+  PlanningProblem problem_;
+  DenseMap<mlir::StringAttr, ValueId> residents_;
+  DenseMap<Value, ValueId> ids_;
+};
+
+bool isFused(Operation* op) {
+  if (auto view = dyn_cast<ViewOp>(op)) return view.contiguousOffset().has_value();
+  if (auto store = dyn_cast<StoreOp>(op)) {
+    return store.getValue().getDefiningOp<CallOp>() && store.getValue().hasOneUse();
+  }
+  return isa<LoadOp, CallOp>(op) || (isa<ReturnOp>(op) && op->getNumOperands() == 0);
+}
+
+}  // namespace
+
+llvm::FailureOr<PlanningProblem> PlanningProblem::of(EntryOp entry) {
+  mlir::SymbolTable symbols(entry->getParentOp());
+  ProblemBuilder builder(entry);
+  for (Operation& op : *entry.getBody()) {
+    if (!isFused(&op)) return op.emitOpError("cannot be planned; run autodiff and fuse first");
+    if (auto load = dyn_cast<LoadOp>(op)) builder.addLoad(load);
+    if (auto call = dyn_cast<CallOp>(op)) {
+      auto kernel = symbols.lookup<KernelOp>(call.getKernel());
+      if (!kernel.getSeconds()) return kernel.emitOpError("states no cost; estimate kernels first");
+      builder.addCall(call, kernel);
+    }
+  }
+  PlanningProblem problem = builder.take();
+  if (absl::Status status = planner::validate(problem.graph); !status.ok()) {
+    return entry.emitError("the step cannot be planned: ") << std::string(status.message());
+  }
+  return problem;
+}
+
+LogicalResult PlanningProblem::verify(const planner::Plan& plan) const {
+  absl::Status status = planner::verify(graph, plan);
+  if (status.ok()) return success();
+  return mlir::emitError(entry->getLoc(), "the plan is unsound: ") << std::string(status.message());
+}
+
+}  // namespace reprise

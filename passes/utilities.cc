@@ -1,0 +1,44 @@
+#include "passes/utilities.h"
+
+#include "runtime/format/settings.h"
+
+namespace reprise {
+
+graph::EntryOp findTrainEntry(ModuleOp module) {
+  auto entry = module.lookupSymbol<graph::EntryOp>(format::kTrainEntry);
+  if (!entry)
+    module.emitError("there is no `graph.entry @train`; give the model's entry that name");
+  return entry;
+}
+
+LogicalResult onTrainEntry(ModuleOp module, function_ref<LogicalResult(graph::EntryOp)> transform) {
+  graph::EntryOp entry = findTrainEntry(module);
+  return entry ? transform(entry) : failure();
+}
+
+void mergeLoads(graph::EntryOp entry) {
+  DenseMap<mlir::Attribute, graph::LoadOp> first_loads;
+  Operation* previous = nullptr;
+  for (graph::LoadOp load : llvm::to_vector(entry.getOps<graph::LoadOp>())) {
+    auto [first, is_first] = first_loads.try_emplace(load.getVariableAttr(), load);
+    if (!is_first) {
+      load.replaceAllUsesWith(first->second.getResult());
+      load.erase();
+      continue;
+    }
+    if (previous) {
+      load->moveAfter(previous);
+    } else {
+      load->moveBefore(&entry.getBody()->front());
+    }
+    previous = load;
+  }
+}
+
+void eraseDeadOps(graph::EntryOp entry) {
+  for (Operation& op : llvm::make_early_inc_range(llvm::reverse(*entry.getBody()))) {
+    if (mlir::isOpTriviallyDead(&op)) op.erase();
+  }
+}
+
+}  // namespace reprise

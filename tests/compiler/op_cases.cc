@@ -1,0 +1,291 @@
+#include "tests/compiler/op_cases.h"
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/substitute.h"
+
+namespace reprise::test {
+namespace {
+
+using absl::StrCat;
+using absl::Substitute;
+using Cases = std::vector<OpCase>;
+
+constexpr Ranges kPositive = {.least = 0.1, .most = 3};
+constexpr Ranges kWide = {.least = -6, .most = 6};
+
+/// A case of one op, `%r = graph.OP : (inputs) -> result`.
+OpCase single(const std::string& name, const std::string& op, std::vector<std::string> inputs,
+              const std::string& result, Ranges ranges = {}) {
+  std::string types;
+  for (const std::string& input : inputs)
+    types += StrCat(types.empty() ? "" : ", ", "[[", input, "]]");
+  return {name, std::move(inputs),
+          Substitute("%r = graph.$0 : ($1) -> [[$2]]\ngraph.return %r : [[$2]]", op, types, result),
+          ranges};
+}
+
+void addElementwise(Cases& cases) {
+  auto body = [](const std::string& op) {
+    return Substitute("%r = graph.$0 : [[3x37]]\ngraph.return %r : [[3x37]]", op);
+  };
+  for (const char* op : {"neg", "exp", "tanh", "erf"}) {
+    cases.push_back({op, {"3x37"}, body(StrCat(op, " %a")), kWide});
+  }
+  for (const char* op : {"log", "sqrt"}) {
+    cases.push_back({op, {"3x37"}, body(StrCat(op, " %a")), kPositive});
+  }
+  for (const char* op : {"add", "sub", "mul", "div", "max", "min"}) {
+    cases.push_back({op, {"3x37", "3x37"}, body(StrCat(op, " %a, %b")), kPositive});
+  }
+  for (const char* form : {"erf", "tanh"}) {
+    cases.push_back({StrCat("gelu_", form), {"3x37"}, body(StrCat("gelu ", form, " %a")), kWide});
+  }
+  cases.push_back({"select", {"3x37xi1", "3x37", "3x37"}, body("select %a, %b, %c")});
+  cases.push_back({"scalars", {"", ""}, "%r = graph.mul %a, %b : [[]]\ngraph.return %r : [[]]"});
+  cases.push_back(
+      {"one_long_row", {"40001"}, "%r = graph.exp %a : [[40001]]\ngraph.return %r : [[40001]]"});
+  cases.push_back(single("convert_to_itself", "convert %a", {"5"}, "5"));
+
+  for (const char* test : {"eq", "ne", "lt", "le", "gt", "ge"}) {
+    cases.push_back({StrCat("compare_", test),
+                     {"2x19xi32", "2x19xi32"},
+                     Substitute(R"(
+      %x = graph.convert %a : ([[2x19xi32]]) -> [[2x19]]
+      %y = graph.convert %b : ([[2x19xi32]]) -> [[2x19]]
+      %zero_or_nan = graph.div %y, %y : [[2x19]]
+      %i = graph.compare $0 %a, %b : [[2x19xi32]]
+      %f = graph.compare $0 %x, %zero_or_nan : [[2x19]]
+      graph.return %i, %f : [[2x19xi1]], [[2x19xi1]])",
+                                test),
+                     {.limit = 3},
+                     false});
+  }
+  cases.push_back({"integers",
+                   {"2x19xi32", "2x19xi32"},
+                   R"(
+    %i = graph.iota axis 1 : [[2x19xi32]]
+    %j = graph.iota axis 0 : [[2x19xi32]]
+    %s = graph.sub %a, %i : [[2x19xi32]]
+    %p = graph.mul %s, %b : [[2x19xi32]]
+    %lo = graph.min %p, %j : [[2x19xi32]]
+    %hi = graph.max %p, %j : [[2x19xi32]]
+    %r = graph.add %lo, %a : [[2x19xi32]]
+    graph.return %r, %hi : [[2x19xi32]], [[2x19xi32]])",
+                   {.limit = 9},
+                   false});
+  cases.push_back({"conversions",
+                   {"21", "21xi1"},
+                   R"(
+    %huge = graph.constant 17179869184.0 : [[21]]
+    %big = graph.mul %a, %huge : [[21]]
+    %nan = graph.sqrt %a : [[21]]
+    %r0 = graph.convert %a : ([[21]]) -> [[21xi32]]
+    %r1 = graph.convert %big : ([[21]]) -> [[21xi32]]
+    %r2 = graph.convert %nan : ([[21]]) -> [[21xi32]]
+    %r3 = graph.convert %r0 : ([[21xi32]]) -> [[21xi1]]
+    %r4 = graph.convert %b : ([[21xi1]]) -> [[21]]
+    graph.return %r0, %r1, %r2, %r3, %r4 : [[21xi32]], [[21xi32]], [[21xi32]], [[21xi1]], [[21]])",
+                   {.least = -3, .most = 3},
+                   false});
+}
+
+void addMovement(Cases& cases) {
+  cases.push_back(single("broadcast_rows", "broadcast %a axes [1]", {"37"}, "5x37"));
+  cases.push_back(single("broadcast_columns", "broadcast %a axes [0]", {"5"}, "5x37"));
+  cases.push_back(single("broadcast_middle", "broadcast %a axes [0, 2]", {"3x19"}, "3x4x19"));
+  cases.push_back(single("broadcast_ends", "broadcast %a axes [1]", {"4"}, "3x4x19"));
+  cases.push_back(single("broadcast_scalar", "broadcast %a axes []", {""}, "3x19"));
+  cases.push_back(single("reshape", "reshape %a", {"6x35"}, "10x21"));
+  cases.push_back(single("transpose", "transpose %a axes [1, 0]", {"19x37"}, "37x19"));
+  cases.push_back(single("transpose_3d", "transpose %a axes [2, 0, 1]", {"3x5x18"}, "18x3x5"));
+  cases.push_back(single("slice_rows", "slice %a axis 0 from 2", {"7x19"}, "3x19"));
+  cases.push_back(single("slice_columns", "slice %a axis 1 from 3", {"7x41"}, "7x38"));
+  cases.push_back(single("concat_rows", "concat %a, %b axis 0", {"2x19", "3x19"}, "5x19"));
+  cases.push_back(
+      single("concat_columns", "concat %a, %b, %c axis 1", {"3x1", "3x35", "3x4"}, "3x40"));
+  cases.push_back({"split", {"3x40"}, R"(
+    %p:3 = graph.split %a axis 1 : ([[3x40]]) -> ([[3x17]], [[3x1]], [[3x22]])
+    graph.return %p#0, %p#2 : [[3x17]], [[3x22]])"});
+  cases.push_back({"views_of_views", {"6x20", "6x20"}, R"(
+    %e = graph.mul %a, %b : [[6x20]]
+    %t = graph.transpose %e axes [1, 0] : ([[6x20]]) -> [[20x6]]
+    %f = graph.reshape %t : ([[20x6]]) -> [[4x30]]
+    %s = graph.slice %f axis 1 from 5 : ([[4x30]]) -> [[4x21]]
+    %r = graph.tanh %s : [[4x21]]
+    graph.return %r : [[4x21]])"});
+  cases.push_back({"value_and_its_transpose", {"19x19"}, R"(
+    %e = graph.exp %a : [[19x19]]
+    %t = graph.transpose %e axes [1, 0] : ([[19x19]]) -> [[19x19]]
+    %r = graph.add %e, %t : [[19x19]]
+    graph.return %r : [[19x19]])"});
+
+  // The limit of 9 reaches past the table, where indexes are clamped.
+  Ranges ids = {.limit = 9};
+  cases.push_back(single("gather", "gather %a, %b", {"7x37", "3x5xi32"}, "3x5x37", ids));
+  cases.push_back(single("gather_scalars", "gather %a, %b", {"7", "37xi32"}, "37", ids));
+  cases.push_back(single("gather_blocks", "gather %a, %b", {"7x3x7", "4xi32"}, "4x3x7", ids));
+  cases.push_back(
+      single("scatter_add", "scatter_add %a, %b, %c", {"7x37", "11xi32", "11x37"}, "7x37", ids));
+  cases.push_back(single("scatter_add_on_threads", "scatter_add %a, %b, %c",
+                         {"300x200", "90xi32", "90x200"}, "300x200", {.limit = 300}));
+}
+
+void addReductions(Cases& cases) {
+  for (const char* kind : {"sum", "max"}) {
+    auto add = [&](const char* name, const char* axes, const char* input, const char* result) {
+      cases.push_back(single(StrCat(kind, "_", name),
+                             Substitute("reduce $0 %a axes [$1]", kind, axes), {input}, result));
+    };
+    add("rows", "1", "5x131", "5");
+    add("short_rows", "1", "5x1", "5");
+    add("columns", "0", "9x131", "131");
+    add("wide_columns", "0", "11x4200", "4200");
+    add("middle", "1", "3x5x33", "3x33");
+    add("ends", "0, 2", "3x5x33", "5");
+    add("all", "0, 1, 2", "3x5x33", "");
+  }
+  std::string weights = "%a scale %b shift %c epsilon 1.0e-5";
+  cases.push_back(
+      single("layer_norm", "normalize centered " + weights, {"7x131", "131", "131"}, "7x131"));
+  cases.push_back(
+      single("bare_layer_norm", "normalize centered %a epsilon 0.25", {"2x3x32"}, "2x3x32"));
+  cases.push_back(
+      single("rms_norm", "normalize %a scale %b epsilon 1.0e-6", {"7x45", "45"}, "7x45"));
+  cases.push_back(
+      single("norm_of_one_row", "normalize centered " + weights, {"45", "45", "45"}, "45"));
+}
+
+void addMatmuls(Cases& cases) {
+  struct Size {
+    int m, n, k;
+  };
+  // Each passes another edge: of a tile, a strip, a block of columns, the depth, a run of strips.
+  for (auto [m, n, k] :
+       {Size{1, 1, 1}, {5, 3, 2}, {53, 37, 19}, {7, 530, 9}, {13, 21, 523}, {1130, 5, 270}}) {
+    std::string size = Substitute("$0x$1x$2", m, n, k);
+    auto shape = [](int rows, int columns) { return StrCat(rows, "x", columns); };
+    cases.push_back(
+        single("matmul_" + size, "matmul %a, %b", {shape(m, k), shape(k, n)}, shape(m, n)));
+    cases.push_back({"matmul_transposed_" + size,
+                     {shape(k, m), shape(n, k)},
+                     Substitute(R"(
+      %x = graph.transpose %a axes [1, 0] : ([[$2x$0]]) -> [[$0x$2]]
+      %y = graph.transpose %b axes [1, 0] : ([[$1x$2]]) -> [[$2x$1]]
+      %r = graph.matmul %x, %y : ([[$0x$2]], [[$2x$1]]) -> [[$0x$1]]
+      graph.return %r : [[$0x$1]])",
+                                m, n, k)});
+  }
+  cases.push_back(single("matmul_batched", "matmul %a, %b", {"2x3x7x9", "2x3x9x18"}, "2x3x7x18"));
+  cases.push_back({"matmul_strided", {"7x9x2", "9"}, R"(
+    %x = graph.transpose %a axes [2, 0, 1] : ([[7x9x2]]) -> [[2x7x9]]
+    %y = graph.broadcast %b axes [1] : ([[9]]) -> [[2x9x18]]
+    %r = graph.matmul %x, %y : ([[2x7x9]], [[2x9x18]]) -> [[2x7x18]]
+    graph.return %r : [[2x7x18]])"});
+  cases.push_back({"matmul_epilogue", {"53x300", "300x45", "45", "53x45"}, R"(
+    %residual = graph.tanh %d : [[53x45]]
+    %p = graph.matmul %a, %b : ([[53x300]], [[300x45]]) -> [[53x45]]
+    %bias = graph.broadcast %c axes [1] : ([[45]]) -> [[53x45]]
+    %y = graph.add %p, %bias : [[53x45]]
+    %z = graph.dropout %y, %stream rate 0.3 : ([[53x45]], [[4xi32]]) -> [[53x45]]
+    %r = graph.add %residual, %z : [[53x45]]
+    graph.return %r : [[53x45]])"});
+}
+
+void addRandom(Cases& cases) {
+  for (const char* shape : {"3x75", "70x3", "2x2x64", "33"}) {
+    cases.push_back({StrCat("dropout_", shape),
+                     {shape},
+                     Substitute(R"(
+      %r = graph.dropout %a, %stream rate 0.4 : ([[$0]], [[4xi32]]) -> [[$0]]
+      graph.return %r : [[$0]])",
+                                shape)});
+  }
+  cases.push_back({"random_through_views",
+                   {},
+                   R"(
+    %x = graph.random %stream : ([[4xi32]]) -> [[19x42]]
+    %y = graph.random %other_stream : ([[4xi32]]) -> [[19x42]]
+    %z = graph.random %stream : ([[4xi32]]) -> [[19x42]]
+    %t = graph.transpose %x axes [1, 0] : ([[19x42]]) -> [[42x19]]
+    %s = graph.slice %y axis 1 from 3 : ([[19x42]]) -> [[19x38]]
+    %f = graph.reshape %z : ([[19x42]]) -> [[798]]
+    graph.return %t, %s, %f : [[42x19]], [[19x38]], [[798]])",
+                   {},
+                   false});
+}
+
+void addAttention(Cases& cases) {
+  struct Size {
+    const char* name;
+    int batch, queries, keys, heads, groups, size;
+    bool causal, dropout;
+  };
+  for (const Size& s : {Size{"one_token", 1, 1, 1, 1, 1, 1, false, false},
+                        {"small", 2, 5, 5, 3, 3, 7, true, false},
+                        {"whole_blocks", 1, 128, 128, 1, 1, 64, true, false},
+                        {"ragged", 1, 131, 131, 2, 2, 20, true, true},
+                        {"grouped", 2, 37, 37, 6, 2, 9, true, true},
+                        {"cross", 1, 21, 70, 2, 1, 12, false, true},
+                        {"few_keys", 1, 70, 3, 1, 1, 17, false, false}}) {
+    std::string query = Substitute("$0x$1x$2x$3", s.batch, s.queries, s.heads, s.size);
+    std::string key = Substitute("$0x$1x$2x$3", s.batch, s.keys, s.groups, s.size);
+    std::string options = StrCat(s.dropout ? ", %stream {dropout = 0.25, " : " {",
+                                 s.causal ? "causal, " : "", "scale = 0.6}");
+    cases.push_back({StrCat("attention_", s.name),
+                     {query, key, key},
+                     Substitute(R"(
+      %r, %l = graph.attention %a, %b, %c$0 : ([[$1]], [[$2]], [[$2]]$3) -> ([[$1]], [[$4x$5x$6]])
+      graph.return %r : [[$1]])",
+                                options, query, key, s.dropout ? ", [[4xi32]]" : "", s.batch,
+                                s.heads, s.queries)});
+  }
+}
+
+void addLosses(Cases& cases) {
+  // A third of the labels are negative, and so ignored. A large vocabulary needs two chunks.
+  std::string loss = R"(
+    %shift = graph.constant 4.0 : [[$0xi32]]
+    %labels = graph.sub %c, %shift : [[$0xi32]]
+    %r = graph.linear_cross_entropy %a, %b, %labels : ([[$0x$1]], [[$2x$1]], [[$0xi32]]) -> [[$0]]
+  )";
+  auto add = [&](const char* name, int rows, int width, int classes, const char* end) {
+    cases.push_back({name,
+                     {StrCat(rows, "x", width), StrCat(classes, "x", width), StrCat(rows, "xi32")},
+                     Substitute(loss + end, rows, width, classes),
+                     {.limit = 12}});
+  };
+  add("cross_entropy", 21, 10, 43, "graph.return %r : [[$0]]");
+  add("cross_entropy_in_chunks", 66, 2, 140000, "graph.return %r : [[$0]]");
+  add("cross_entropy_squared", 9, 5, 11,
+      "%s = graph.mul %r, %r : [[$0]]\ngraph.return %s : [[$0]]");
+}
+
+}  // namespace
+
+Graph OpCase::graph() const {
+  std::string variables = "graph.variable setting @reprise.random_key : [[3xi32]]\n";
+  std::string loads = R"(
+    %key = graph.load @reprise.random_key : [[3xi32]]
+    %stream = graph.stream %key site 0 : ([[3xi32]]) -> [[4xi32]]
+    %other_stream = graph.stream %key site 5 : ([[3xi32]]) -> [[4xi32]]
+  )";
+  std::string letter = "a";
+  for (const std::string& type : inputs) {
+    const char* kind = type.find('i') == std::string::npos ? "parameter" : "input";
+    variables += Substitute("graph.variable $0 @$1 : [[$2]]\n", kind, letter, type);
+    loads += Substitute("%$0 = graph.load @$0 : [[$1]]\n", letter, type);
+    ++letter[0];
+  }
+  return Graph(StrCat(variables, "graph.entry @train {", loads, body, "\n}"));
+}
+
+std::vector<OpCase> opCases() {
+  Cases cases;
+  for (auto* add : {addElementwise, addMovement, addReductions, addMatmuls, addRandom, addAttention,
+                    addLosses}) {
+    add(cases);
+  }
+  return cases;
+}
+
+}  // namespace reprise::test

@@ -1,0 +1,118 @@
+#include <numeric>
+#include <set>
+
+#include "tests/compiler/op_cases.h"
+
+namespace reprise::test {
+namespace {
+
+/// About a hundred roundings of f32.
+constexpr double kF32Tolerance = 1e-5;
+constexpr double kF64Tolerance = 1e-11;
+
+/// The host's instructions with another CPU's vectors and tiles. LLVM splits vectors that are too
+/// wide, so every machine can run every target's loops.
+cpu::Target shapedLike(const char* name) {
+  cpu::Target target = hostTarget();
+  cpu::Target other = cpu::Target::parse(name).value();
+  target.lanes = other.lanes;
+  target.registers = other.registers;
+  return target;
+}
+
+class OpTest : public ::testing::TestWithParam<OpCase> {
+ protected:
+  Graph forward() const { return std::move(GetParam().graph().storeResults()); }
+  Graph backward() const {
+    return std::move(GetParam().graph().weighResults().run("autodiff").storeResults());
+  }
+  Tensors variablesFor(const Graph& graph, uint32_t seed = 1) const {
+    return randomVariables(graph, seed, GetParam().ranges);
+  }
+
+  void expectCompiledToMatch(const Graph& graph, const std::vector<cpu::Target>& targets) const {
+    Tensors variables = variablesFor(graph);
+    Tensors expected = graph.interpret(variables);
+    for (const cpu::Target& target : targets) {
+      SCOPED_TRACE(target.lanes);
+      schema::ProgramT program = graph.compile(target, {.max_threads = 3});
+      Tensors actual = runPoisoned(program, variables, 1);
+      EXPECT_TRUE(areClose(actual, expected, kF32Tolerance));
+      EXPECT_TRUE(areClose(runPoisoned(program, variables, 3), actual, 0));
+    }
+  }
+};
+
+class GradientTest : public OpTest {};
+
+TEST_P(OpTest, CompiledMatchesInterpreter) {
+  expectCompiledToMatch(forward(), {hostTarget(), shapedLike("cpu:arm64")});
+}
+
+TEST_P(OpTest, LoweringKeepsTheMeaning) {
+  Tensors variables = variablesFor(forward());
+  Graph lowered = forward();
+  lowered.run("chunk-loss{max-bytes=1 min-rows=8}, decompose{attention=true}, fuse");
+  EXPECT_TRUE(
+      areClose(lowered.interpret(variables), forward().interpret(variables), kF64Tolerance));
+}
+
+TEST_P(GradientTest, CompiledMatchesInterpreter) {
+  expectCompiledToMatch(backward(),
+                        {hostTarget(), shapedLike("cpu:x86-64"), shapedLike("cpu:x86-64-v4")});
+}
+
+TEST_P(GradientTest, MatchesFiniteDifferences) {
+  Graph graph = backward();
+  Graph loss = std::move(GetParam().graph().weighResults().storeResults());
+  Tensors variables = variablesFor(graph);
+  Tensors directions = randomVariables(graph, 2);
+  Tensors gradients = graph.interpret(variables);
+
+  for (const Declaration& parameter : graph.loaded()) {
+    if (!parameter.is_parameter) continue;
+    const std::vector<double>& direction = directions[parameter.name];
+    auto loss_at = [&](double distance) {
+      Tensors moved = variables;
+      for (size_t i = 0; i < direction.size(); ++i) {
+        moved[parameter.name][i] += distance * direction[i];
+      }
+      return loss.interpret(moved).at("result0")[0];
+    };
+    constexpr double kStep = 1e-6;
+    double slope = (loss_at(kStep) - loss_at(-kStep)) / (2 * kStep);
+    const std::vector<double>& gradient = gradients.at("gradient." + parameter.name);
+    EXPECT_NEAR(std::inner_product(gradient.begin(), gradient.end(), direction.begin(), 0.0), slope,
+                1e-6 * (1 + std::abs(slope)))
+        << parameter.name;
+  }
+}
+
+TEST(OpCases, CoverEveryOp) {
+  std::set<std::string> covered = {"graph.gradient"};
+  for (const OpCase& op_case : opCases()) {
+    Graph graph = op_case.graph();
+    auto note_ops = [&] {
+      for (const std::string& name : graph.opNames()) covered.insert(name);
+    };
+    if (op_case.has_gradient) graph.weighResults().run("autodiff");
+    note_ops();
+    graph.storeResults().run("chunk-loss, decompose, fuse");
+    note_ops();
+  }
+  for (const std::string& name : allOpNames()) EXPECT_TRUE(covered.contains(name)) << name;
+}
+
+std::vector<OpCase> casesWithGradients() {
+  std::vector<OpCase> cases = opCases();
+  std::erase_if(cases, [](const OpCase& op_case) { return !op_case.has_gradient; });
+  return cases;
+}
+
+INSTANTIATE_TEST_SUITE_P(Ops, OpTest, ::testing::ValuesIn(opCases()),
+                         ::testing::PrintToStringParamName());
+INSTANTIATE_TEST_SUITE_P(Ops, GradientTest, ::testing::ValuesIn(casesWithGradients()),
+                         ::testing::PrintToStringParamName());
+
+}  // namespace
+}  // namespace reprise::test
