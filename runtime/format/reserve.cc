@@ -11,7 +11,7 @@ namespace {
 // resumes, profiles and saves.
 
 /// Measured at 6.3 MiB. With every page of the executable and its libraries resident it would be
-/// 8.5 MiB; the rest is for other builds of them, and for 64 KiB pages.
+/// about 8.5 MiB; the rest is for other builds of them, and for 64 KiB pages.
 constexpr int64_t kProcessBytes = 10 * kMebibyte;
 
 /// Measured at 380, with nine arguments and a label of 38 bytes.
@@ -26,7 +26,7 @@ constexpr int64_t kKernelBytes = 2 * 24 * kKibibyte;
 /// Measured at 66 KiB with kernels that use nearly all the stack they may; two pages of 64 KiB.
 constexpr int64_t kThreadBytes = 128 * kKibibyte;
 
-/// GPT-2's tables measure 1.2 times its tokenizer.json. A file of short tokens without white space,
+/// GPT-2's tables measure 1.3 times its tokenizer.json. A file of short tokens without white space,
 /// whose merges leave their hash table at its emptiest, comes to 3.8.
 constexpr int64_t kTableBytesPerJsonByte = 4;
 constexpr int64_t kEncoderBytes = kMebibyte;

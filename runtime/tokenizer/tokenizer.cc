@@ -119,7 +119,9 @@ class Parser {
     if (section == "added_tokens" && path.size() <= 3)
       return readAddedToken(path.subspan(1), value);
     if (section == "model" && key == "vocab" && path.size() == 3) {
-      if (!isId(value)) return badInput("%s: token %s has no id", file_name_, quote(path[2].key));
+      if (!isId(value))
+        return badInput("%s: the id of token %s must be a whole number", file_name_,
+                        quote(path[2].key));
       vocabulary_.add(path[2].key, static_cast<int32_t>(value.integer));
     }
     if (isMerge(path) && path.size() == 3) ++merge_count_;

@@ -1,49 +1,17 @@
 // reprise-run: the commands that need a compiled program but no compiler.
 #include <malloc.h>
 
-#include <CLI/CLI.hpp>
-#include <charconv>
 #include <cmath>
 #include <csignal>
-#include <cstdio>
 #include <limits>
-#include <string>
 
 #include "runtime/tools/commands.h"
 #include "support/byte_size.h"
+#include "support/command_line.h"
 #include "support/status.h"
-#include "support/text.h"
 
 namespace reprise::runtime {
 namespace {
-
-/// Adds a decimal option in [least, most], which `expected` puts in words. CLI11's own conversion
-/// would read "010" as octal, wrap "-1" around, and let "nan" through a range check.
-template <typename Number>
-void addNumber(CLI::App& command, const std::string& name, std::optional<Number>& target,
-               Number least, Number most, const char* expected, const std::string& description) {
-  const auto parse = [=, &target](const std::string& text) {
-    Number number{};
-    const char* end = text.data() + text.size();
-    const auto result = std::from_chars(text.data(), end, number);
-    if (result.ec != std::errc() || result.ptr != end || !(number >= least && number <= most)) {
-      throw CLI::ValidationError(
-          absl::StrFormat("%s takes %s, not %s", name, expected, quote(text)));
-    }
-    target = number;
-  };
-  command.add_option_function<std::string>(name, parse, description)
-      ->type_name(std::is_integral_v<Number> ? "N" : "X");
-}
-
-/// An empty path, as from an unset shell variable, must not pass for an absent option.
-CLI::Option* addPath(CLI::App& command, const std::string& name, const char* type_name,
-                     std::string& target, const std::string& description) {
-  const auto check = [](const std::string& path) -> std::string {
-    return path.empty() ? "the path is empty" : "";
-  };
-  return command.add_option(name, target, description)->type_name(type_name)->check(check);
-}
 
 CLI::App* addTrain(CLI::App& app, TrainOptions& options) {
   constexpr float kLargest = std::numeric_limits<float>::max();
@@ -100,28 +68,17 @@ void addTokenize(CLI::App& app, TokenizeOptions& options) {
 
 absl::Status run(int argc, char** argv) {
   CLI::App app("Runs programs that `reprise compile` has made.", "reprise");
-  app.set_version_flag("--version", "reprise " REPRISE_VERSION);
-  app.require_subcommand(1);
-  // As in most tools, a later option overrides an earlier one.
-  app.option_defaults()->take_last();
+  setUpTool(app, REPRISE_VERSION);
   TrainOptions train_options;
   InspectOptions inspect_options;
   TokenizeOptions tokenize_options;
   const CLI::App* train = addTrain(app, train_options);
   const CLI::App* inspect = addInspect(app, inspect_options);
   addTokenize(app, tokenize_options);
-  try {
-    app.parse(argc, argv);
-  } catch (const CLI::Success& request) {
-    app.exit(request);
-    return absl::OkStatus();
-  } catch (const CLI::ParseError& error) {
-    const std::vector<CLI::App*> chosen = app.get_subcommands();
-    if (chosen.empty()) return badInput("give a command: train, inspect or tokenize; see --help");
-    return badInput("%s; see `reprise %s --help`", error.what(), chosen.front()->get_name());
-  }
-  if (train->parsed()) return runTrain(train_options);
-  return inspect->parsed() ? runInspect(inspect_options) : runTokenize(tokenize_options);
+  ASSIGN_OR_RETURN(const CLI::App* chosen, parseCommand(app, argc, argv));
+  if (chosen == nullptr) return absl::OkStatus();
+  if (chosen == train) return runTrain(train_options);
+  return chosen == inspect ? runInspect(inspect_options) : runTokenize(tokenize_options);
 }
 
 }  // namespace
@@ -134,9 +91,5 @@ int main(int argc, char** argv) {
   // Passing `ulimit -f` should fail a write as a full disk does, not kill the process.
   std::signal(SIGXFSZ, SIG_IGN);
 
-  absl::Status status = reprise::runtime::run(argc, argv);
-  if (std::fflush(stdout) != 0 || std::ferror(stdout) != 0) {
-    status.Update(reprise::runFailure("cannot write to standard output"));
-  }
-  return reprise::reportAndExitCode(status);
+  return reprise::finishTool(reprise::runtime::run(argc, argv));
 }

@@ -149,7 +149,7 @@ TEST(Tokenizer, RefusesByNameWhatItCannotDo) {
   refuses("[]", R"([{"id": 1, "content": ""}])", "added token");
   refuses(R"("a b")", R"("a c")", "vocabulary lacks");
   refuses(R"("a b")", "7", "not a pair");
-  refuses(": 256", ": -1", "has no id");
+  refuses(": 256", ": -1", "must be a whole number");
   refuses(R"("vocab")", R"("other")", "no model.vocab");
 }
 
