@@ -43,7 +43,7 @@ std::unique_ptr<planner::Solver> makeSolver(StringRef policy, const PlanningProb
 /// Rebuilds the entry with one call for each step.
 void applyPlan(const PlanningProblem& problem, const planner::Plan& plan) {
   EntryOp entry = problem.entry;
-  auto stores = llvm::to_vector(entry.getOps<StoreOp>());
+  auto originals = llvm::to_vector(llvm::make_pointer_range(entry.getBody()->without_terminator()));
   auto b = mlir::OpBuilder::atBlockTerminator(entry.getBody());
   mlir::IRMapping latest;
   auto resolve = [&](auto& self, Value value) -> Value {
@@ -64,13 +64,11 @@ void applyPlan(const PlanningProblem& problem, const planner::Plan& plan) {
     copy->setOperands(inputs);
     copy.setRecomputed(is_repeat);
   }
-  for (StoreOp store : stores) {
-    b.clone(*store, latest);
-    store.erase();
+  for (Operation* op : originals) {
+    if (isa<StoreOp>(op)) b.clone(*op, latest);
   }
-  // Erasing by hand keeps a step whose results go unread: the plan has made room for it.
-  for (Operation& op : llvm::make_early_inc_range(llvm::reverse(*entry.getBody()))) {
-    if (op.use_empty() && (isa<ViewOp>(op) || latest.contains(&op))) op.erase();
+  for (Operation* op : llvm::reverse(originals)) {
+    if (!isa<LoadOp>(op)) op->erase();
   }
 }
 

@@ -10,7 +10,8 @@
 // CHECK: %[[X:.*]] = graph.load @x
 // CHECK: graph.call @one(%[[X]]) {graph.tag
 // CHECK: %[[AGAIN:.*]] = graph.call @one(%[[X]]) {graph.tag = {{.*}}, recomputed}
-// CHECK-NEXT: graph.call @two(%{{.*}}, %[[AGAIN]])
+// CHECK-NEXT: %[[Y:.*]] = graph.call @two(%{{.*}}, %[[AGAIN]])
+// CHECK-NEXT: graph.store @y, %[[Y]]
 
 // PACKED: exec.arena 1024
 // REFUSED: the step needs 1024 bytes
