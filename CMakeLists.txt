@@ -7,10 +7,12 @@ option(REPRISE_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSaniti
 
 list(APPEND CMAKE_MODULE_PATH "${PROJECT_SOURCE_DIR}/cmake")
 include(Options)
+include(Cuda)
 
 add_subdirectory(support)
 add_subdirectory(runtime)
 add_subdirectory(passes/planner)
+add_subdirectory(compiler/cuda/attention)
 
 if(REPRISE_BUILD_COMPILER)
   include(Mlir)

@@ -12,5 +12,7 @@ using KernelFunction = void (*)(void* const* arguments, void* scratch, int64_t b
 
 /// The alignment of every buffer in the arena. A view into a buffer has only its element's.
 inline constexpr int64_t kArenaAlignmentBytes = 64;
+/// The same on a GPU, where cuBLASLt expects it.
+inline constexpr int64_t kCudaArenaAlignmentBytes = 256;
 
 }  // namespace reprise::format

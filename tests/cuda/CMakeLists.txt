@@ -1,0 +1,3 @@
+add_subdirectory(simulator)
+add_subdirectory(attention)
+add_subdirectory(device)
