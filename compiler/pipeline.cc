@@ -10,6 +10,7 @@
 #include "compiler/refusal.h"
 #include "dialects/exec/ops.h"
 #include "passes/passes.h"
+#include "passes/planner/solver.h"
 #include "passes/rematerialize.h"
 #include "passes/utilities.h"
 #include "runtime/format/reserve.h"
@@ -22,16 +23,15 @@ namespace {
 constexpr absl::StatusCode kModel = absl::StatusCode::kInvalidArgument;
 constexpr absl::StatusCode kCompiler = absl::StatusCode::kInternal;
 
-template <typename Op>
-int64_t countOps(ModuleOp module) {
-  return llvm::range_size(module.getOps<Op>());
-}
-
-/// All but the number of commands, which the plan decides.
+/// The reserve allows for the longest plan, so that it is the same under every budget and policy.
 format::ReserveInputs reserveInputsOf(const Model& model, int max_threads) {
-  format::ReserveInputs inputs{.variables = countOps<graph::VariableOp>(*model.module),
-                               .kernels = countOps<graph::KernelOp>(*model.module),
-                               .max_threads = max_threads};
+  ModuleOp module = *model.module;
+  auto count = [](auto ops) { return static_cast<int64_t>(llvm::range_size(ops)); };
+  format::ReserveInputs inputs{
+      .commands = planner::kMaxStepsPerOp * count(findTrainEntry(module).getOps<graph::CallOp>()),
+      .variables = count(module.getOps<graph::VariableOp>()),
+      .kernels = count(module.getOps<graph::KernelOp>()),
+      .max_threads = max_threads};
   for (const auto& [name, contents] : model.assets) {
     inputs.asset_bytes += std::ssize(contents);
     if (name == "tokenizer.json") inputs.tokenizer_json_bytes = std::ssize(contents);
@@ -88,18 +88,15 @@ absl::StatusOr<schema::ProgramT> Pipeline::compileStep() {
 absl::StatusOr<schema::ProgramT> Pipeline::planStep() {
   ModuleOp module = *model_.module;
   format::ReserveInputs reserve = reserveInputsOf(model_, options_.max_threads);
-  auto reserve_bytes = [&](int64_t commands) {
-    reserve.commands = commands;
-    return format::reserveBytes(reserve);
-  };
+  std::optional<int64_t> arena_limit_bytes = options_.budget_bytes;
+  if (arena_limit_bytes) *arena_limit_bytes -= format::reserveBytes(reserve);
 
-  llvm::FailureOr<Rematerialization> plan;
+  llvm::FailureOr<int64_t> least_arena_bytes;
   RETURN_IF_ERROR(stage("rematerialize", kModel, [&]() -> LogicalResult {
-    return plan = rematerialize(findTrainEntry(module),
-                                {options_.recompute, options_.budget_bytes, reserve_bytes});
+    return least_arena_bytes =
+               rematerialize(findTrainEntry(module), options_.recompute, arena_limit_bytes);
   }));
-  // Tokenizing, which is over before the arena is touched, sets a floor of its own.
-  int64_t min_budget_bytes = std::max(plan->min_budget_bytes, format::peakBytes(0, reserve));
+  int64_t min_budget_bytes = format::peakBytes(*least_arena_bytes, reserve);
 
   llvm::FailureOr<ArenaPeak> arena_peak;
   RETURN_IF_ERROR(stage("assign-memory", kCompiler, [&]() -> LogicalResult {
@@ -107,7 +104,6 @@ absl::StatusOr<schema::ProgramT> Pipeline::planStep() {
   }));
 
   schema::ProgramT program = describeProgram(model_, target_, options_);
-  reserve.commands = std::ssize(program.entries.front()->commands);
   program.peak_bytes = format::peakBytes(static_cast<int64_t>(program.arena_bytes), reserve);
   summarize(program, options_, *arena_peak, min_budget_bytes);
   if (!options_.budget_bytes) return program;

@@ -76,12 +76,12 @@ struct Rematerialize : impl::RematerializePassBase<Rematerialize> {
   using Base::Base;
 
   void runOnOperation() override {
-    RematerializeOptions options{.policy = policy};
-    if (budget > 0) options.budget_bytes = budget;
+    std::optional<int64_t> limit_bytes;
+    if (budget > 0) limit_bytes = budget;
     auto fit = [&](EntryOp entry) -> LogicalResult {
-      llvm::FailureOr<Rematerialization> result = rematerialize(entry, options);
-      if (failed(result) || budget <= 0 || budget >= result->min_budget_bytes) return result;
-      return entry.emitError("the step needs ") << result->min_budget_bytes << " bytes";
+      llvm::FailureOr<int64_t> least_bytes = rematerialize(entry, policy, limit_bytes);
+      if (failed(least_bytes) || !limit_bytes || *limit_bytes >= *least_bytes) return least_bytes;
+      return entry.emitError("the step needs ") << *least_bytes << " bytes";
     };
     if (failed(onTrainEntry(getOperation(), fit))) signalPassFailure();
   }
@@ -89,36 +89,18 @@ struct Rematerialize : impl::RematerializePassBase<Rematerialize> {
 
 }  // namespace
 
-llvm::FailureOr<Rematerialization> rematerialize(EntryOp entry,
-                                                 const RematerializeOptions& options) {
+llvm::FailureOr<int64_t> rematerialize(EntryOp entry, StringRef policy,
+                                       std::optional<int64_t> arena_limit_bytes) {
   llvm::FailureOr<PlanningProblem> problem = PlanningProblem::of(entry);
   if (failed(problem)) return failure();
-  std::unique_ptr<planner::Solver> solver = makeSolver(options.policy, *problem);
-  if (!solver) {
-    return entry.emitError("unknown policy '") << options.policy << "'; use auto, none or full";
-  }
+  std::unique_ptr<planner::Solver> solver = makeSolver(policy, *problem);
+  if (!solver) return entry.emitError("unknown policy '") << policy << "'; use auto, none or full";
 
-  // The reserve grows a little with the length of the plan, which is known only afterwards. So
-  // leave room for twice the ops, and solve again only if the smallest plan is longer still.
-  int64_t commands = 2 * std::ssize(problem->calls);
-  auto solve = [&] {
-    std::optional<int64_t> arena_bytes = options.budget_bytes;
-    if (arena_bytes)
-      arena_bytes = std::max<int64_t>(0, *arena_bytes - options.reserve_bytes(commands));
-    return solver->solve(problem->graph, arena_bytes);
-  };
-  planner::Solution solution = solve();
-  if (std::ssize(solution.smallest.steps) > commands) {
-    commands = std::ssize(solution.smallest.steps);
-    if (options.budget_bytes) solution = solve();
-  }
-
-  bool is_usable = solution.plan && std::ssize(solution.plan->steps) <= commands;
-  const planner::Plan& plan = is_usable ? *solution.plan : solution.smallest;
+  planner::Solution solution = solver->solve(problem->graph, arena_limit_bytes);
+  const planner::Plan& plan = solution.plan ? *solution.plan : solution.smallest;
   if (failed(problem->verify(plan))) return failure();
   applyPlan(*problem, plan);
-  return Rematerialization{.min_budget_bytes =
-                               solution.smallest.arena_bytes + options.reserve_bytes(commands)};
+  return solution.smallest.arena_bytes;
 }
 
 }  // namespace reprise

@@ -13,20 +13,15 @@ namespace {
 
 using graph::shapeOf;
 
-int64_t knob(const char* name, int64_t fallback) {
-  const char* text = getenv(name);
-  return text ? atoi(text) : fallback;
-}
-
 constexpr int64_t kTileRows = TileShape::kRows;
 /// Three cache lines of a transposed left operand.
-const int64_t kMaxStripRows = knob("STRIP", 48);
+constexpr int64_t kMaxStripRows = 48;
 /// The packed right block is 256 KiB, half of the smallest second-level cache in use.
-const int64_t kMaxBlockColumns = knob("NC", 256);
-const int64_t kMaxBlockDepth = knob("KC", 256);
+constexpr int64_t kMaxBlockColumns = 256;
+constexpr int64_t kMaxBlockDepth = 256;
 /// The rows that share one packing of the right block. Their sums take 1 MiB for each thread.
-const int64_t kMaxRunRows = knob("MC", 1056);
-const int64_t kUnroll = knob("UNROLL", 4);
+constexpr int64_t kMaxRunRows = 1056;
+constexpr int64_t kUnroll = 4;
 
 /// The size of equal blocks, each a multiple of `step` and at most `limit`, that cover `extent`.
 int64_t blockSize(int64_t extent, int64_t limit, int64_t step) {
@@ -162,11 +157,10 @@ class MatmulEmitter : public Emitter {
   void emitTileRow(const Frame& f, const Block& block, const Strip& strip, Expr row) const {
     Expr finishes = equal(strip.depth.end, depth_);
     f.code.loop(0, block.columns.end - block.columns.begin, tile_.columns, [&](Expr column) {
-      if (knob("PA", 1)) prefetchLeft(f, block, strip, row, column);
-      if (knob("PE", 1))
-        f.code.when(finishes, [&] {
-          prefetchEpilogue(f, block, strip.rows.begin + row, block.columns.begin + column);
-        });
+      prefetchLeft(f, block, strip, row, column);
+      f.code.when(finishes, [&] {
+        prefetchEpilogue(f, block, strip.rows.begin + row, block.columns.begin + column);
+      });
       emitTile(f, strip, row, column);
     });
     f.code.when(finishes, [&] { emitEpilogue(f, block, strip, row); });

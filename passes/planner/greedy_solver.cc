@@ -21,10 +21,6 @@ namespace {
 /// budget between two targets leaves unused.
 constexpr int64_t kTargetResolution = 200;
 
-/// The last few bytes take a number of steps that is quadratic in depth. No one would run that, so
-/// a descent ends when its schedule has grown to this many steps for each op.
-constexpr int kMaxStepsPerOp = 4;
-
 /// A schedule on offer. Packing is the slow part, so it waits until the plan is asked for.
 class Candidate {
  public:
@@ -65,9 +61,8 @@ int64_t descend(const GraphIndex& index, Timeline timeline, std::vector<Candidat
       candidates.emplace_back(index, pruned);
       target_bytes = pruned.peakBytes() - pruned.peakBytes() / kTargetResolution - 1;
     }
-    if (timeline.stepCount() >= kMaxStepsPerOp * index.opCount()) break;
     std::optional<Timeline> next = evictAtPeak(index, timeline);
-    if (!next) break;
+    if (!next || next->stepCount() > kMaxStepsPerOp * index.opCount()) break;
     timeline = std::move(*next);
   }
   const int64_t floor_bytes = timeline.peakBytes();

@@ -8,6 +8,11 @@
 
 namespace reprise::planner {
 
+/// No plan is longer than this many steps for each op. The last few bytes would take a number of
+/// steps that is quadratic in depth, which no one would run; and callers set memory aside for the
+/// commands before they know the plan.
+inline constexpr int kMaxStepsPerOp = 4;
+
 struct Solution {
   /// Absent if the budget cannot be met.
   std::optional<Plan> plan;
