@@ -12,6 +12,7 @@ add_library(reprise_runtime_objects OBJECT
   checkpoint/state_metadata.cc
   cpu/arena.cc
   cpu/code_library.cc
+  cpu/cpu_device.cc
   cpu/features.cc
   cpu/machine.cc
   cpu/signal_word.cc
@@ -33,17 +34,35 @@ add_library(reprise_runtime_objects OBJECT
   weights/stored_variable.cc
   weights/stored_weights.cc)
 target_link_libraries(reprise_runtime_objects
-  PUBLIC reprise_format absl::flat_hash_map
+  PUBLIC reprise_format absl::flat_hash_map absl::function_ref
   PRIVATE PkgConfig::utf8proc PkgConfig::xxhash Threads::Threads ${CMAKE_DL_LIBS})
 target_precompile_headers(reprise_runtime_objects PRIVATE
   <algorithm> <filesystem> <functional> <map> <memory> <span> <string> <vector>
   <absl/status/statusor.h> <absl/strings/str_format.h> <flatbuffers/flatbuffers.h>)
 
+if(CUDAToolkit_FOUND)
+  target_sources(reprise_runtime_objects PRIVATE
+    cuda/arena.cc
+    cuda/blas.cc
+    cuda/context.cc
+    cuda/cuda_device.cc
+    cuda/driver.cc
+    cuda/executor.cc
+    cuda/gpu.cc
+    cuda/kernels.cc
+    cuda/launch.cc
+    cuda/matmul.cc
+    cuda/memory_meter.cc)
+  target_link_libraries(reprise_runtime_objects PRIVATE reprise_cuda_headers)
+else()
+  target_sources(reprise_runtime_objects PRIVATE cuda/without_toolkit.cc)
+endif()
+
 # lib/libreprise.so
 add_library(reprise_runtime SHARED)
 set_target_properties(reprise_runtime PROPERTIES OUTPUT_NAME reprise)
 target_link_libraries(reprise_runtime
-  PUBLIC reprise_format absl::flat_hash_map
+  PUBLIC reprise_format absl::flat_hash_map absl::function_ref
   PRIVATE reprise_runtime_objects)
 
 # Holds its own copy of the runtime, so that it works alone.

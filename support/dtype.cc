@@ -4,6 +4,7 @@
 #include <array>
 #include <bit>
 #include <cassert>
+#include <cmath>
 #include <cstring>
 #include <functional>
 #include <limits>
@@ -47,8 +48,6 @@ float widenF16(uint16_t bits) {
   return std::bit_cast<float>(sign | wide_exponent << 23 | fraction << 13);
 }
 
-float widenBF16(uint16_t bits) { return std::bit_cast<float>(uint32_t{bits} << 16); }
-
 template <typename Stored, typename Value, typename Convert = std::identity>
 void decode(const std::byte* source, std::span<Value> values, Convert convert = {}) {
   for (Value& value : values) {
@@ -81,6 +80,14 @@ std::optional<int64_t> tensorBytes(std::span<const int64_t> shape, int64_t eleme
     if (extent < 0 || __builtin_mul_overflow(bytes, extent, &bytes)) return std::nullopt;
   }
   return bytes;
+}
+
+float widenBF16(uint16_t bits) { return std::bit_cast<float>(uint32_t{bits} << 16); }
+
+uint16_t narrowToBF16(float value) {
+  const auto bits = std::bit_cast<uint32_t>(value);
+  if (std::isnan(value)) return bits >> 16 | 0x40;
+  return (bits + 0x7FFF + (bits >> 16 & 1)) >> 16;
 }
 
 void decodeFloats(DType dtype, const std::byte* source, std::span<float> values) {

@@ -21,6 +21,10 @@ bool isFloatingPoint(DType dtype);
 /// The bytes of a dense tensor, or nothing if an extent is negative or the product overflows.
 std::optional<int64_t> tensorBytes(std::span<const int64_t> shape, int64_t element_bytes);
 
+/// A bf16 is held as its bits. Narrowing rounds to nearest, ties to even, and keeps a NaN a NaN.
+float widenBF16(uint16_t bits);
+uint16_t narrowToBF16(float value);
+
 /// Converts `values.size()` floating-point elements of `dtype`, rounding to nearest.
 void decodeFloats(DType dtype, const std::byte* source, std::span<float> values);
 

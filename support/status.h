@@ -43,6 +43,21 @@ absl::Status runFailure(const absl::FormatSpec<Args...>& format, const Args&... 
   return absl::InternalError(absl::StrFormat(format, args...));
 }
 
+/// The machine lacks something that the program needs, such as a driver.
+template <typename... Args>
+absl::Status unfitMachine(const absl::FormatSpec<Args...>& format, const Args&... args) {
+  return absl::FailedPreconditionError(absl::StrFormat(format, args...));
+}
+
+/// Says where an error arose, in front of its message. An ok status stays ok.
+template <typename... Args>
+absl::Status withContext(const absl::Status& status, const absl::FormatSpec<Args...>& format,
+                         const Args&... args) {
+  if (status.ok()) return absl::OkStatus();
+  return {status.code(),
+          absl::StrFormat("%s: %s", absl::StrFormat(format, args...), status.message())};
+}
+
 /// 0 if ok, 2 for bad usage or input, 3 if memory does not suffice, and 1 for any other failure.
 int exitCode(const absl::Status& status);
 

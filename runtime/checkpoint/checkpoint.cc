@@ -73,7 +73,7 @@ absl::StatusOr<Checkpoint> Checkpoint::open(const Program& program, const fs::pa
 absl::Status Checkpoint::loadInto(Instance& instance) const {
   RETURN_IF_ERROR(weights_.loadInto(instance));
   for (const auto& [variable, tensor] : optimizer_state_) {
-    RETURN_IF_ERROR(readElements(tensor, 0, variable->element_type(), instance.bytes(*variable)));
+    RETURN_IF_ERROR(loadVariable(tensor, *variable, instance));
   }
   return absl::OkStatus();
 }

@@ -18,9 +18,7 @@ using enum schema::VariableKind;
 using Variables = std::vector<const schema::Variable*>;
 
 std::vector<const schema::Asset*> assetsOf(const Program& program) {
-  const auto* assets = program.description().assets();
-  if (assets == nullptr) return {};
-  return {assets->begin(), assets->end()};
+  return format::itemsOf(program.description().assets());
 }
 
 std::vector<TensorDescription> describe(const Variables& variables) {
@@ -34,12 +32,12 @@ std::vector<TensorDescription> describe(const Variables& variables) {
 absl::StatusOr<uint64_t> writeTensors(File& file, std::string_view header, const Instance& instance,
                                       const Variables& variables) {
   Checksum checksum;
-  const auto write = [&](std::span<const std::byte> bytes) {
+  const auto write = [&](int64_t /*offset_bytes*/, std::span<const std::byte> bytes) {
     checksum.add(bytes);
     return file.write(bytes);
   };
-  RETURN_IF_ERROR(write(asBytes(header)));
-  for (const auto* variable : variables) RETURN_IF_ERROR(write(instance.bytes(*variable)));
+  RETURN_IF_ERROR(write(0, asBytes(header)));
+  for (const auto* variable : variables) RETURN_IF_ERROR(instance.scan(*variable, write));
   return checksum.value();
 }
 

@@ -1,80 +1,71 @@
 #include "runtime/execution/instance.h"
 
 #include <algorithm>
-#include <utility>
 
-#include "runtime/cpu/float_mode.h"
-#include "support/dtype.h"
+#include "runtime/cpu/cpu_device.h"
+#include "runtime/cuda/cuda_device.h"
 #include "support/status.h"
 #include "support/text.h"
 
 namespace reprise::runtime {
+namespace {
+
+schema::Slice wholeOf(const schema::Variable& variable) {
+  return {variable.slice()->offset(), static_cast<uint64_t>(format::variableBytes(variable))};
+}
+
+absl::StatusOr<schema::Slice> partOf(const schema::Variable& variable, int64_t offset_bytes,
+                                     int64_t bytes) {
+  const int64_t whole_bytes = format::variableBytes(variable);
+  if (offset_bytes < 0 || offset_bytes > whole_bytes - bytes) {
+    return badInput("%d bytes at offset %d do not lie within the %d of the variable %s", bytes,
+                    offset_bytes, whole_bytes, quote(format::view(variable.name())));
+  }
+  return schema::Slice(variable.slice()->offset() + offset_bytes, bytes);
+}
+
+}  // namespace
 
 absl::StatusOr<std::unique_ptr<Instance>> Instance::create(std::shared_ptr<const Program> program,
                                                            int threads) {
-  const schema::Program& description = program->description();
-  ASSIGN_OR_RETURN(Arena arena, Arena::allocate(description.arena_bytes()));
-  ASSIGN_OR_RETURN(std::unique_ptr<ThreadPool> pool,
-                   ThreadPool::create(std::min<int>(threads, description.max_threads())));
-  return std::unique_ptr<Instance>(
-      new Instance(std::move(program), std::move(arena), std::move(pool)));
+  ASSIGN_OR_RETURN(std::unique_ptr<Device> device, format::isForCuda(program->description())
+                                                       ? openCudaDevice(program->file())
+                                                       : openCpuDevice(*program, threads));
+  return std::unique_ptr<Instance>(new Instance(std::move(program), std::move(device)));
 }
 
-Instance::Instance(std::shared_ptr<const Program> program, Arena arena,
-                   std::unique_ptr<ThreadPool> pool)
-    : program_(std::move(program)), arena_(std::move(arena)), pool_(std::move(pool)) {
-  for (const schema::Entry* entry : *program_->description().entries()) {
-    entries_.push_back(bind(*entry));
-  }
+absl::Status Instance::write(const schema::Variable& variable, int64_t offset_bytes,
+                             std::span<const std::byte> bytes) {
+  ASSIGN_OR_RETURN(const schema::Slice range, partOf(variable, offset_bytes, std::ssize(bytes)));
+  return device_->fill(range, [&](int64_t done_bytes, std::span<std::byte> piece) {
+    std::ranges::copy(bytes.subspan(done_bytes, piece.size()), piece.begin());
+    return absl::OkStatus();
+  });
 }
 
-Instance::BoundEntry Instance::bind(const schema::Entry& entry) const {
-  size_t argument_count = 0;
-  for (const schema::Command* command : *entry.commands()) {
-    argument_count += command->reads()->size() + command->writes()->size();
-  }
-  BoundEntry bound{.entry = &entry};
-  // Calls point into `arguments`, which therefore must never grow past this.
-  bound.arguments.reserve(argument_count);
-  bound.calls.reserve(entry.commands()->size());
-
-  std::byte* base = arena().data();
-  for (const schema::Command* command : *entry.commands()) {
-    const schema::Kernel& kernel = *program_->description().kernels()->Get(command->kernel());
-    const schema::Slice* workspace = command->workspace();
-    bound.calls.push_back({.function = program_->kernelFunction(command->kernel()),
-                           .arguments = bound.arguments.data() + bound.arguments.size(),
-                           .workspace = base + (workspace != nullptr ? workspace->offset() : 0),
-                           .scratch_bytes = static_cast<int64_t>(kernel.scratch_bytes()),
-                           .units = kernel.units(),
-                           .grain = kernel.grain()});
-    for (const auto* slices : {command->reads(), command->writes()}) {
-      for (const schema::Slice* slice : *slices) bound.arguments.push_back(base + slice->offset());
-    }
-  }
-  return bound;
+absl::Status Instance::read(const schema::Variable& variable, int64_t offset_bytes,
+                            std::span<std::byte> bytes) const {
+  ASSIGN_OR_RETURN(const schema::Slice range, partOf(variable, offset_bytes, std::ssize(bytes)));
+  return device_->scan(range, [&](int64_t done_bytes, std::span<const std::byte> piece) {
+    std::ranges::copy(piece, bytes.begin() + done_bytes);
+    return absl::OkStatus();
+  });
 }
 
-std::span<std::byte> Instance::bytes(const schema::Variable& variable) const {
-  return arena().subspan(
-      variable.slice()->offset(),
-      *tensorBytes(format::shapeOf(variable), format::elementBytes(variable.element_type())));
+absl::Status Instance::fill(const schema::Variable& variable, PieceWriter writer) {
+  return device_->fill(wholeOf(variable), writer);
+}
+
+absl::Status Instance::scan(const schema::Variable& variable, PieceReader reader) const {
+  return device_->scan(wholeOf(variable), reader);
 }
 
 absl::Status Instance::run(std::string_view entry_name, CommandObserver* observer) {
-  const auto bound =
-      std::ranges::find(entries_, program_->file().findEntry(entry_name), &BoundEntry::entry);
-  if (bound == entries_.end()) {
-    return badInput("%s has no entry point %s", program_->file().name(), quote(entry_name));
+  const auto& entries = *program_->description().entries();
+  for (uint32_t index = 0; index < entries.size(); ++index) {
+    if (format::view(entries[index]->name()) == entry_name) return device_->run(index, observer);
   }
-  const KernelFloatMode float_mode;
-  const auto& commands = *bound->entry->commands();
-  for (uint32_t index = 0; index < commands.size(); ++index) {
-    if (observer != nullptr) observer->beforeCommand(index, *commands[index]);
-    pool_->run(bound->calls[index]);
-    if (observer != nullptr) observer->afterCommand(index, *commands[index]);
-  }
-  return absl::OkStatus();
+  return badInput("%s has no entry point %s", program_->file().name(), quote(entry_name));
 }
 
 }  // namespace reprise::runtime

@@ -1,75 +1,72 @@
-// A program with an arena and threads of its own: the executor.
+// A program with an arena and a device of its own: the executor.
 #pragma once
 
 #include <cstddef>
 #include <memory>
 #include <span>
 #include <string_view>
-#include <vector>
+#include <utility>
 
 #include "absl/status/statusor.h"
-#include "runtime/cpu/arena.h"
-#include "runtime/cpu/thread_pool.h"
+#include "runtime/execution/device.h"
 #include "runtime/execution/program.h"
 
 namespace reprise::runtime {
-
-/// Is called around each command, on the thread that called `run`, while no kernel is running.
-/// `index` is the command's position in its entry.
-class CommandObserver {
- public:
-  virtual ~CommandObserver() = default;
-  virtual void beforeCommand(size_t /*index*/, const schema::Command&) {}
-  virtual void afterCommand(size_t /*index*/, const schema::Command&) {}
-};
 
 template <typename Element>
 std::span<Element> viewAs(std::span<std::byte> bytes) {
   return {reinterpret_cast<Element*>(bytes.data()), bytes.size() / sizeof(Element)};
 }
+template <typename Element>
+std::span<const Element> viewAs(std::span<const std::byte> bytes) {
+  return {reinterpret_cast<const Element*>(bytes.data()), bytes.size() / sizeof(Element)};
+}
 
 /// For one thread at a time. Separate instances are independent.
 class Instance {
  public:
-  /// Every variable starts as zeros, and no page of the arena is resident yet. `threads` is capped
-  /// at the program's `max_threads`.
+  /// Opens the device that the program was compiled for. Every variable starts as zeros. On a CPU
+  /// no page of the arena is resident yet, and `threads` is capped at the program's `max_threads`;
+  /// a GPU ignores it.
   static absl::StatusOr<std::unique_ptr<Instance>> create(std::shared_ptr<const Program> program,
                                                           int threads);
 
   const Program& program() const { return *program_; }
-  int threads() const { return pool_->threads(); }
-  std::span<std::byte> arena() const { return arena_.bytes(); }
+  const Device& device() const { return *device_; }
 
-  /// The variable's elements, without any padding.
-  std::span<std::byte> bytes(const schema::Variable& variable) const;
+  /// Copy part of a variable's elements, from `offset_bytes` into them.
+  absl::Status write(const schema::Variable& variable, int64_t offset_bytes,
+                     std::span<const std::byte> bytes);
+  absl::Status read(const schema::Variable& variable, int64_t offset_bytes,
+                    std::span<std::byte> bytes) const;
 
-  /// The elements of the variable of this name; empty if there is none.
+  /// Stream all of a variable's elements, with no buffer of the caller's.
+  absl::Status fill(const schema::Variable& variable, PieceWriter writer);
+  absl::Status scan(const schema::Variable& variable, PieceReader reader) const;
+
+  /// Empty on a GPU.
+  std::span<std::byte> arena() const { return device_->hostArena(); }
+
+  /// The elements of the variable of this name, in place; empty if there is none, and on a GPU.
   template <typename Element = std::byte>
   std::span<Element> find(std::string_view name) const {
     const schema::Variable* variable = program_->file().findVariable(name);
-    return variable != nullptr ? viewAs<Element>(bytes(*variable)) : std::span<Element>();
+    if (variable == nullptr || arena().empty()) return {};
+    return viewAs<Element>(
+        arena().subspan(variable->slice()->offset(), format::variableBytes(*variable)));
   }
 
-  /// Runs the commands of an entry in order. Allocates nothing, and fails only if there is no such
-  /// entry.
+  /// Runs the commands of an entry in order, and waits for them. Allocates nothing, but for an
+  /// entry's first run on a GPU.
   absl::Status run(std::string_view entry_name, CommandObserver* observer = nullptr);
 
  private:
-  /// An entry with every pointer resolved.
-  struct BoundEntry {
-    const schema::Entry* entry;
-    std::vector<void*> arguments;
-    std::vector<KernelCall> calls;
-  };
+  Instance(std::shared_ptr<const Program> program, std::unique_ptr<Device> device)
+      : program_(std::move(program)), device_(std::move(device)) {}
 
-  Instance(std::shared_ptr<const Program> program, Arena arena, std::unique_ptr<ThreadPool> pool);
-
-  BoundEntry bind(const schema::Entry& entry) const;
-
+  // The device points into the program.
   std::shared_ptr<const Program> program_;
-  Arena arena_;
-  std::unique_ptr<ThreadPool> pool_;
-  std::vector<BoundEntry> entries_;
+  std::unique_ptr<Device> device_;
 };
 
 }  // namespace reprise::runtime

@@ -8,20 +8,23 @@
 namespace reprise::runtime {
 
 absl::StatusOr<std::shared_ptr<const Program>> Program::load(format::ProgramFile file) {
-  RETURN_IF_ERROR(checkTarget(file, hostCpu()));
-  ASSIGN_OR_RETURN(CodeLibrary code,
-                   CodeLibrary::load(format::view(file.program().code()), file.name()));
-  std::shared_ptr<Program> program(new Program(std::move(file), std::move(code)));
-  for (const schema::Kernel* kernel : *program->description().kernels()) {
-    ASSIGN_OR_RETURN(program->functions_.emplace_back(),
-                     program->code_.findKernel(kernel->symbol()->c_str()));
-  }
+  std::shared_ptr<Program> program(new Program(std::move(file)));
+  if (!format::isForCuda(program->description())) RETURN_IF_ERROR(program->loadCpuCode());
   return program;
 }
 
 absl::StatusOr<std::shared_ptr<const Program>> Program::load(const std::filesystem::path& path) {
   ASSIGN_OR_RETURN(format::ProgramFile file, format::ProgramFile::read(path));
   return load(std::move(file));
+}
+
+absl::Status Program::loadCpuCode() {
+  RETURN_IF_ERROR(checkTarget(file_, hostCpu()));
+  ASSIGN_OR_RETURN(code_, CodeLibrary::load(format::view(description().code()), file_.name()));
+  for (const schema::Kernel* kernel : *description().kernels()) {
+    ASSIGN_OR_RETURN(functions_.emplace_back(), code_->findKernel(kernel->symbol()->c_str()));
+  }
+  return absl::OkStatus();
 }
 
 std::vector<const schema::Variable*> Program::variablesOfKind(

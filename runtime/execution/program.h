@@ -4,6 +4,7 @@
 #include <filesystem>
 #include <initializer_list>
 #include <memory>
+#include <optional>
 #include <utility>
 #include <vector>
 
@@ -16,12 +17,14 @@ namespace reprise::runtime {
 /// Immutable, so any number of instances and threads may share one.
 class Program {
  public:
-  /// Loads the code, after checking that this CPU can run it.
+  /// Loads code for a CPU, after checking that this one can run it. Code for a GPU belongs to a
+  /// context, so each instance loads its own.
   static absl::StatusOr<std::shared_ptr<const Program>> load(format::ProgramFile file);
   static absl::StatusOr<std::shared_ptr<const Program>> load(const std::filesystem::path& path);
 
   const format::ProgramFile& file() const { return file_; }
   const schema::Program& description() const { return file_.program(); }
+  /// Only of a program for the CPU.
   format::KernelFunction kernelFunction(uint32_t index) const { return functions_[index]; }
 
   /// In order of name, which unlike the order in the file is the same under every plan.
@@ -29,11 +32,12 @@ class Program {
       std::initializer_list<schema::VariableKind> kinds) const;
 
  private:
-  Program(format::ProgramFile file, CodeLibrary code)
-      : file_(std::move(file)), code_(std::move(code)) {}
+  explicit Program(format::ProgramFile file) : file_(std::move(file)) {}
+
+  absl::Status loadCpuCode();
 
   format::ProgramFile file_;
-  CodeLibrary code_;
+  std::optional<CodeLibrary> code_;
   std::vector<format::KernelFunction> functions_;
 };
 

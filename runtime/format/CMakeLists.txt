@@ -10,6 +10,8 @@ add_custom_command(
   VERBATIM)
 
 add_library(reprise_format STATIC
+  cuda_program.cc
+  cuda_validation.cc
   program_file.cc
   report.cc
   reserve.cc

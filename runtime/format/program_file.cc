@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "runtime/format/validation.h"
+#include "support/dtype.h"
 #include "support/file.h"
 #include "support/status.h"
 
@@ -130,6 +131,10 @@ const schema::Entry* ProgramFile::findEntry(std::string_view name) const {
 
 const schema::Asset* ProgramFile::findAsset(std::string_view name) const {
   return findByName(program().assets(), name);
+}
+
+int64_t variableBytes(const schema::Variable& variable) {
+  return *tensorBytes(shapeOf(variable), elementBytes(variable.element_type()));
 }
 
 }  // namespace reprise::format

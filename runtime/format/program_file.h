@@ -6,6 +6,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "runtime/format/program_generated.h"
@@ -15,6 +16,9 @@ namespace reprise::format {
 /// Raise this when an older runtime would misread a program; appending a field that it may ignore
 /// does not need it.
 inline constexpr uint32_t kProgramFormatVersion = 1;
+
+/// The `Target.architecture` of a program for a GPU.
+inline constexpr std::string_view kCudaArchitecture = "cuda";
 
 /// The bytes of a .rpx file.
 std::string serializeProgram(const schema::ProgramT& program);
@@ -51,12 +55,28 @@ inline std::string_view view(const flatbuffers::Vector<uint8_t>* bytes) {
   if (bytes == nullptr) return {};
   return {reinterpret_cast<const char*>(bytes->data()), bytes->size()};
 }
+template <typename Table>
+std::vector<const Table*> itemsOf(const flatbuffers::Vector<flatbuffers::Offset<Table>>* tables) {
+  if (tables == nullptr) return {};
+  return {tables->begin(), tables->end()};
+}
 inline std::span<const int64_t> shapeOf(const schema::Variable& variable) {
   return {variable.shape()->data(), variable.shape()->size()};
 }
 
-inline int64_t elementBytes(schema::ElementType type) {
-  return type == schema::ElementType::Bool ? 1 : 4;
+inline bool isForCuda(const schema::Program& program) {
+  return view(program.target()->architecture()) == kCudaArchitecture;
 }
+
+inline bool isFloatingPoint(schema::ElementType type) {
+  return type == schema::ElementType::F32 || type == schema::ElementType::BF16;
+}
+
+inline int64_t elementBytes(schema::ElementType type) {
+  return type == schema::ElementType::Bool ? 1 : type == schema::ElementType::BF16 ? 2 : 4;
+}
+
+/// Of the elements, without any padding that the variable's slice has.
+int64_t variableBytes(const schema::Variable& variable);
 
 }  // namespace reprise::format

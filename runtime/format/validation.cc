@@ -5,6 +5,7 @@
 #include <string_view>
 #include <utility>
 
+#include "runtime/format/cuda_validation.h"
 #include "runtime/format/kernel_abi.h"
 #include "runtime/format/program_file.h"
 #include "support/dtype.h"
@@ -46,6 +47,10 @@ const char* findFault(const schema::Variable& variable, const schema::Program& p
       variable.element_type() > schema::ElementType::MAX ||
       variable.initializer() > schema::InitializerKind::MAX) {
     return "has an unknown kind, type or initializer";
+  }
+  if (variable.initializer() == schema::InitializerKind::Normal &&
+      !isFloatingPoint(variable.element_type())) {
+    return "is drawn from a normal, but holds integers";
   }
   const schema::Slice& slice = *variable.slice();
   if (!liesInArena(slice, program)) return "lies outside the arena";
@@ -109,6 +114,7 @@ absl::Status validateProgram(const schema::Program& program) {
       }
     }
   }
+  if (isForCuda(program)) RETURN_IF_ERROR(validateCudaProgram(program));
   RETURN_IF_ERROR(checkDistinctNames(*program.variables()));
   RETURN_IF_ERROR(checkDistinctNames(*program.entries()));
   if (program.assets() == nullptr) return absl::OkStatus();

@@ -34,6 +34,7 @@ struct TrainOptions {
 
 struct InspectOptions {
   std::string program;
+  std::string ptx_folder;
   bool json = false;
   bool commands = false;
 };

@@ -1,17 +1,21 @@
 // `reprise inspect`: what a program holds. Loads none of its code, so it works on any machine.
+#include <algorithm>
 #include <cmath>
 #include <cstdio>
+#include <filesystem>
 #include <memory>
 #include <string>
 #include <vector>
 
 #include "absl/strings/str_join.h"
 #include "runtime/cpu/features.h"
+#include "runtime/cuda/cuda_device.h"
 #include "runtime/format/program_file.h"
 #include "runtime/format/report.h"
 #include "runtime/tools/commands.h"
 #include "runtime/tools/console.h"
 #include "support/byte_size.h"
+#include "support/file.h"
 #include "support/json_events.h"
 #include "support/status.h"
 
@@ -21,9 +25,10 @@ namespace {
 using schema::ProgramT;
 
 const char* typeName(schema::ElementType type) {
-  return type == schema::ElementType::F32   ? "f32"
-         : type == schema::ElementType::I32 ? "i32"
-                                            : "bool";
+  return type == schema::ElementType::F32    ? "f32"
+         : type == schema::ElementType::BF16 ? "bf16"
+         : type == schema::ElementType::I32  ? "i32"
+                                             : "bool";
 }
 
 std::vector<const schema::VariableT*> inputsOf(const ProgramT& program) {
@@ -50,6 +55,18 @@ std::string describeInput(const schema::VariableT& input) {
   return text;
 }
 
+/// "12 units", "96 x 1 x 1 blocks of 256" or "cuBLASLt, 1 x [8, 16] x [16, 32]".
+std::string describeWork(const schema::KernelT& kernel) {
+  if (const schema::MatmulT* matmul = kernel.matmul.get()) {
+    return absl::StrFormat("cuBLASLt, %d x [%d, %d] x [%d, %d]", matmul->batch, matmul->m,
+                           matmul->k, matmul->k, matmul->n);
+  }
+  if (kernel.launches.empty()) return formatCount(kernel.units, "unit");
+  return join(kernel.launches, [](const auto& launch) {
+    return absl::StrFormat("%s blocks of %d", absl::StrJoin(launch->grid, " x "), launch->threads);
+  });
+}
+
 void printSchedule(const ProgramT& program, const schema::EntryT& entry) {
   const auto spell_slice = [](const schema::Slice& slice) {
     return absl::StrFormat("%d+%d", slice.offset(), slice.bytes());
@@ -61,14 +78,14 @@ void printSchedule(const ProgramT& program, const schema::EntryT& entry) {
                  printable(command->label), command->recomputed ? " (recomputed)" : "");
     absl::PrintF("%19s%s(%s) -> %s; %s%s\n", "", printable(kernel.symbol),
                  join(command->reads, spell_slice), join(command->writes, spell_slice),
-                 formatCount(kernel.units, "unit"),
+                 describeWork(kernel),
                  kernel.scratch_bytes > 0 && command->workspace
                      ? ", workspace " + spell_slice(*command->workspace)
                      : "");
   }
 }
 
-void printText(const ProgramT& program, bool runs_here, bool with_commands) {
+void printCpuCode(const ProgramT& program, bool runs_here) {
   const schema::TargetT& target = *program.target;
   printField(stdout, "Target",
              absl::StrFormat("%s (%s), up to %s%s", target.name, target.architecture,
@@ -78,6 +95,25 @@ void printText(const ProgramT& program, bool runs_here, bool with_commands) {
   printField(stdout, "Code",
              absl::StrFormat("%s in %s", formatCount(std::ssize(program.kernels), "kernel"),
                              formatBytes(std::ssize(program.code))));
+}
+
+void printCudaCode(const ProgramT& program, bool runs_here) {
+  printField(stdout, "Target",
+             absl::StrFormat("%s (cuda)%s", program.target->name,
+                             runs_here ? "" : "; this machine cannot run it"));
+  int64_t ptx_bytes = 0;
+  for (const auto& module : program.modules) ptx_bytes += std::ssize(module->ptx);
+  const int64_t matmuls = std::ranges::count_if(
+      program.kernels, [](const auto& kernel) { return kernel->matmul != nullptr; });
+  printField(stdout, "Code",
+             absl::StrFormat("%s in %s of PTX, and %s by cuBLASLt",
+                             formatCount(std::ssize(program.kernels) - matmuls, "kernel"),
+                             formatBytes(ptx_bytes), formatCount(matmuls, "matmul")));
+}
+
+void printText(const ProgramT& program, bool runs_here, bool with_commands) {
+  const bool is_for_cuda = program.target->architecture == format::kCudaArchitecture;
+  (is_for_cuda ? printCudaCode : printCpuCode)(program, runs_here);
   printField(stdout, "Entry points", join(program.entries, [](const auto& entry) {
                return absl::StrFormat("%s (%s)", entry->name,
                                       formatCount(std::ssize(entry->commands), "command"));
@@ -197,6 +233,20 @@ void printJson(const ProgramT& program, bool runs_here, bool with_commands) {
   absl::PrintF("%s\n", object.text());
 }
 
+absl::Status writeModules(const format::ProgramFile& file, const std::filesystem::path& folder) {
+  if (!format::isForCuda(file.program())) {
+    return badInput("%s has no PTX; compile the model with `--target cuda`", file.name());
+  }
+  std::error_code error;
+  std::filesystem::create_directories(folder, error);
+  if (error) return badInput("cannot create %s: %s", folder.string(), error.message());
+  for (const schema::Module* module : format::itemsOf(file.program().modules())) {
+    RETURN_IF_ERROR(writeFileAtomically(folder / (module->name()->str() + ".ptx"),
+                                        format::view(module->ptx())));
+  }
+  return absl::OkStatus();
+}
+
 }  // namespace
 
 absl::Status runInspect(const InspectOptions& options) {
@@ -204,7 +254,10 @@ absl::Status runInspect(const InspectOptions& options) {
   ProgramT program;
   file.program().UnPackTo(&program);
   if (!program.summary) program.summary = std::make_unique<schema::SummaryT>();
-  const bool runs_here = checkTarget(file, hostCpu()).ok();
+  if (!options.ptx_folder.empty()) RETURN_IF_ERROR(writeModules(file, options.ptx_folder));
+  const bool runs_here =
+      (format::isForCuda(file.program()) ? checkCudaTarget(file) : checkTarget(file, hostCpu()))
+          .ok();
   (options.json ? printJson : printText)(program, runs_here, options.commands);
   return absl::OkStatus();
 }

@@ -8,7 +8,6 @@
 #include <cstdio>
 
 #include "absl/strings/str_format.h"
-#include "runtime/cpu/machine.h"
 #include "support/byte_size.h"
 #include "support/text.h"
 
@@ -57,7 +56,7 @@ std::string Progress::formatLine(int64_t step, float loss) const {
   std::string line = absl::StrFormat(
       "step %*d/%s  loss %.4f  %s %s/s  %s", static_cast<int>(total.size()), step, total, loss,
       rate < 10 ? absl::StrFormat("%.2f", rate) : formatCount(std::llround(rate)), run_.items,
-      formatResidentMemory(run_.budget_bytes));
+      formatPeakMemory(instance_));
   if (step < run_.total_steps) {
     const double step_seconds = total_seconds_ / static_cast<double>(step - run_.steps_done);
     absl::StrAppendFormat(
@@ -67,9 +66,11 @@ std::string Progress::formatLine(int64_t step, float loss) const {
   return line;
 }
 
-std::string formatResidentMemory(int64_t budget_bytes) {
-  const std::string resident = formatBytes(peakResidentBytes());
-  return budget_bytes > 0 ? resident + " of " + formatBytes(budget_bytes) : resident;
+std::string formatPeakMemory(const Instance& instance) {
+  const schema::Program& program = instance.program().description();
+  std::string text = formatBytes(instance.device().peakBytes());
+  if (program.budget_bytes() > 0) text += " of " + formatBytes(program.budget_bytes());
+  return format::isForCuda(program) ? text + " on the GPU" : text;
 }
 
 }  // namespace reprise::runtime

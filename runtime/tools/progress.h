@@ -4,6 +4,8 @@
 #include <cstdint>
 #include <string>
 
+#include "runtime/execution/instance.h"
+
 namespace reprise::runtime {
 
 /// Writes to stderr. About twenty steps of a run get a lasting line. Between them a terminal shows
@@ -17,12 +19,10 @@ class Progress {
     /// What a step takes in: so many "tokens" or "rows".
     int64_t items_per_step;
     const char* items;
-    /// 0 if there is none.
-    int64_t budget_bytes;
     bool on_terminal;
   };
 
-  explicit Progress(const Run& run) : run_(run) {}
+  Progress(const Instance& instance, const Run& run) : instance_(instance), run_(run) {}
   Progress(const Progress&) = delete;
   Progress& operator=(const Progress&) = delete;
   /// Ends an unfinished line, so that an error starts on its own.
@@ -33,6 +33,7 @@ class Progress {
  private:
   std::string formatLine(int64_t step, float loss) const;
 
+  const Instance& instance_;
   Run run_;
   double total_seconds_ = 0;
   // Since the last line.
@@ -41,7 +42,8 @@ class Progress {
   bool line_is_open_ = false;
 };
 
-/// "1.93 GiB of 2.00 GiB": the process's peak so far, and the budget if there is one.
-std::string formatResidentMemory(int64_t budget_bytes);
+/// "1.93 GiB of 2.00 GiB": the peak so far, and the budget if there is one. For a CUDA program they
+/// are device memory, "on the GPU".
+std::string formatPeakMemory(const Instance& instance);
 
 }  // namespace reprise::runtime

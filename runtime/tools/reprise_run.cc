@@ -55,6 +55,7 @@ CLI::App* addInspect(CLI::App& app, InspectOptions& options) {
   CLI::App& inspect = *app.add_subcommand("inspect", "Show a program's inputs, memory and plan");
   addPath(inspect, "program", "FILE.rpx", options.program, "From `reprise compile`")->required();
   inspect.add_flag("--commands", options.commands, "List every command of the schedule too");
+  addPath(inspect, "--ptx", "DIR", options.ptx_folder, "Write a CUDA program's modules here");
   inspect.add_flag("--json", options.json, "Print one JSON object");
   return &inspect;
 }

@@ -15,6 +15,7 @@
 #include "runtime/tools/train_data.h"
 #include "runtime/tools/train_start.h"
 #include "runtime/training/trainer.h"
+#include "support/byte_size.h"
 #include "support/status.h"
 
 namespace reprise::runtime {
@@ -28,7 +29,9 @@ double secondsSince(Clock::time_point start) {
 
 int chooseThreads(const TrainOptions& options, const Program& program) {
   const auto max_threads = static_cast<int>(program.description().max_threads());
-  if (options.threads > max_threads) {
+  if (options.threads && format::isForCuda(program.description())) {
+    printNotice("%s runs on a GPU, so --threads has no effect", options.program);
+  } else if (options.threads > max_threads) {
     printNotice("%s has room for %s; for more, use `reprise compile --max-threads %d`",
                 options.program, formatCount(max_threads, "thread"), *options.threads);
   }
@@ -61,7 +64,7 @@ void printPlanOfRun(const TrainOptions& options, const Instance& instance,
   printField(stderr, "Training",
              absl::StrFormat("%s on %s, lr %g, weight decay %g, seed %d",
                              formatCount(total_steps - state.steps_done, "step"),
-                             formatCount(instance.threads(), "thread"), settings.learning_rate,
+                             instance.device().describe(), settings.learning_rate,
                              settings.weight_decay, settings.seed));
   printField(
       stderr, "Output",
@@ -74,12 +77,13 @@ void printPlanOfRun(const TrainOptions& options, const Instance& instance,
 
 Progress::Run describeRun(const TrainOptions& options, const Instance& instance,
                           const Trainer& trainer, int64_t total_steps) {
-  const auto tokens = std::ssize(instance.find<int32_t>(kTokenInput));
+  const schema::Variable* ids = instance.program().file().findVariable(kTokenInput);
+  const int64_t tokens =
+      ids != nullptr ? format::variableBytes(*ids) / format::elementBytes(ids->element_type()) : 0;
   return {.steps_done = trainer.state().steps_done,
           .total_steps = total_steps,
           .items_per_step = tokens > 0 ? tokens : trainer.batchRows(),
           .items = tokens > 0 ? "tokens" : "rows",
-          .budget_bytes = static_cast<int64_t>(instance.program().description().budget_bytes()),
           // JSON on the same terminal would run into an unfinished line.
           .on_terminal = isatty(STDERR_FILENO) && !(options.json && isatty(STDOUT_FILENO))};
 }
@@ -88,7 +92,7 @@ absl::Status runSteps(const TrainOptions& options, const Instance& instance, Tra
                       int64_t total_steps) {
   std::optional<Profiler> profiler;
   if (options.profile) profiler.emplace(*instance.program().file().findEntry(format::kTrainEntry));
-  Progress progress(describeRun(options, instance, trainer, total_steps));
+  Progress progress(instance, describeRun(options, instance, trainer, total_steps));
   while (trainer.state().steps_done < total_steps) {
     const Clock::time_point start = Clock::now();
     ASSIGN_OR_RETURN(const float loss, trainer.step(profiler ? &*profiler : nullptr));
@@ -102,6 +106,19 @@ absl::Status runSteps(const TrainOptions& options, const Instance& instance, Tra
   }
   if (profiler) std::fputs(profiler->report().c_str(), stderr);
   return absl::OkStatus();
+}
+
+/// The device has stopped the run if this passed the budget. Otherwise it is only a poor forecast.
+void noteOutgrownReserve(const Instance& instance) {
+  const schema::Program& program = instance.program().description();
+  const auto arena_bytes = static_cast<int64_t>(program.arena_bytes());
+  const int64_t reserve_bytes = static_cast<int64_t>(program.peak_bytes()) - arena_bytes;
+  const int64_t beside_bytes = instance.device().peakBytes() - arena_bytes;
+  if (!format::isForCuda(program) || beside_bytes <= reserve_bytes) return;
+  printNotice(
+      "the driver and its libraries held %s beside the arena, where the program reserves %s; for "
+      "this GPU, compile with --reserve %s",
+      formatBytes(beside_bytes), formatBytes(reserve_bytes), formatBudget(beside_bytes));
 }
 
 }  // namespace
@@ -125,7 +142,8 @@ absl::Status runTrain(const TrainOptions& options) {
   RETURN_IF_ERROR(runSteps(options, *instance, trainer, total_steps));
 
   // The last update has not been through a loss yet.
-  if (const schema::Variable* spoilt = findNonFiniteParameter(*instance)) {
+  ASSIGN_OR_RETURN(const schema::Variable* spoilt, findNonFiniteParameter(*instance));
+  if (spoilt != nullptr) {
     return runFailure(
         "the weight %s is not finite after step %d, so nothing is saved; try a lower --lr",
         quote(format::view(spoilt->name())), total_steps);
@@ -135,10 +153,10 @@ absl::Status runTrain(const TrainOptions& options) {
                                    data.tokenizer ? &*data.tokenizer : nullptr, options.out));
     printField(stderr, "Saved", options.out);
   }
-  printField(
-      stderr, "Finished",
-      absl::StrFormat("in %s, with a peak memory of %s", formatSeconds(secondsSince(start_time)),
-                      formatResidentMemory(program->description().budget_bytes())));
+  noteOutgrownReserve(*instance);
+  printField(stderr, "Finished",
+             absl::StrFormat("in %s, with a peak memory of %s",
+                             formatSeconds(secondsSince(start_time)), formatPeakMemory(*instance)));
   return absl::OkStatus();
 }
 

@@ -34,6 +34,8 @@ absl::StatusOr<std::optional<File>> openOutsideTokenizer(const TrainOptions& opt
 /// The compiler made room for the program's own tokenizer, but knew nothing of this one.
 absl::Status checkFitsBudget(const Program& program, const File& file, int64_t json_bytes) {
   const schema::Program& description = program.description();
+  // The budget of a program for a GPU does not bind the host.
+  if (format::isForCuda(description)) return absl::OkStatus();
   const schema::Asset* own = program.file().findAsset(kTokenizerFileName);
   const int64_t planned_bytes =
       std::max<int64_t>(description.arena_bytes(),

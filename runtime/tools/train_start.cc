@@ -79,8 +79,7 @@ std::string StartingPoint::describe() const {
 absl::Status StartingPoint::loadInto(Instance& instance) const {
   if (checkpoint_) return checkpoint_->loadInto(instance);
   if (weights_) return weights_->loadInto(instance);
-  initializeWeights(instance, state_.settings.seed);
-  return absl::OkStatus();
+  return initializeWeights(instance, state_.settings.seed);
 }
 
 }  // namespace reprise::runtime

@@ -2,7 +2,6 @@
 
 #include <array>
 #include <cmath>
-#include <cstring>
 #include <optional>
 
 #include "runtime/data/shuffle.h"
@@ -39,13 +38,15 @@ absl::StatusOr<Trainer> Trainer::create(Instance& instance, const Dataset& datas
   const format::ProgramFile& file = instance.program().file();
   ASSIGN_OR_RETURN(BatchLayout layout, BatchLayout::of(instance.program()));
   Trainer trainer(instance, dataset, std::move(layout), state);
-  if (file.findEntry(format::kTrainEntry) == nullptr || trainer.loss_.size() != 1) {
+  if (file.findEntry(format::kTrainEntry) == nullptr || trainer.loss_ == nullptr ||
+      trainer.loss_->element_type() != schema::ElementType::F32 ||
+      format::variableBytes(*trainer.loss_) != sizeof(float)) {
     return badInput("%s is not a training program: it needs the entry point '%s' and a loss",
                     file.name(), format::kTrainEntry);
   }
   for (const schema::Variable* setting : trainer.settings_) {
     const std::string_view name = format::view(setting->name());
-    const size_t bytes = instance.bytes(*setting).size();
+    const size_t bytes = format::variableBytes(*setting);
     const bool is_known = name == format::kRandomKey
                               ? bytes == sizeof(RandomKey)
                               : bytes == sizeof(float) && scalarSetting(name, state.settings, 1);
@@ -66,15 +67,16 @@ Trainer::Trainer(Instance& instance, const Dataset& dataset, BatchLayout layout,
       layout_(std::move(layout)),
       state_(state),
       settings_(instance.program().variablesOfKind({schema::VariableKind::Setting})),
-      loss_(instance.find<float>(format::kLoss)) {
+      loss_(instance.program().file().findVariable(format::kLoss)) {
   state_.data_rows = dataset.rows();
 }
 
 absl::StatusOr<float> Trainer::step(CommandObserver* observer) {
   RETURN_IF_ERROR(writeBatch());
-  writeSettings();
+  RETURN_IF_ERROR(writeSettings());
   RETURN_IF_ERROR(instance_->run(format::kTrainEntry, observer));
-  const float loss = loss_.front();
+  float loss = 0;
+  RETURN_IF_ERROR(instance_->read(*loss_, 0, std::as_writable_bytes(std::span(&loss, 1))));
   if (!std::isfinite(loss)) {
     return runFailure("the loss is not finite (%s) at step %d, so nothing is saved; %s",
                       std::isnan(loss) ? "nan" : "inf", state_.steps_done + 1,
@@ -87,31 +89,34 @@ absl::StatusOr<float> Trainer::step(CommandObserver* observer) {
 }
 
 absl::Status Trainer::writeBatch() {
-  for (int64_t slot = 0; slot < layout_.rows; ++slot) {
-    int64_t row = state_.rows_read + slot;
-    if (state_.settings.shuffle) row = shuffledRow(row, dataset_->rows(), state_.settings.seed);
-    for (size_t input = 0; input < layout_.inputs.size(); ++input) {
-      const std::span<std::byte> batch = instance_->bytes(*layout_.inputs[input]);
+  for (size_t input = 0; input < layout_.inputs.size(); ++input) {
+    // An input comes as one piece.
+    const auto read_rows = [&](int64_t /*offset_bytes*/, std::span<std::byte> batch) {
       const size_t row_bytes = batch.size() / layout_.rows;
-      RETURN_IF_ERROR(dataset_->readRow(row, input, batch.subspan(slot * row_bytes, row_bytes)));
-    }
+      for (int64_t slot = 0; slot < layout_.rows; ++slot) {
+        int64_t row = state_.rows_read + slot;
+        if (state_.settings.shuffle) row = shuffledRow(row, dataset_->rows(), state_.settings.seed);
+        RETURN_IF_ERROR(dataset_->readRow(row, input, batch.subspan(slot * row_bytes, row_bytes)));
+      }
+      return absl::OkStatus();
+    };
+    RETURN_IF_ERROR(instance_->fill(*layout_.inputs[input], read_rows));
   }
   return absl::OkStatus();
 }
 
-void Trainer::writeSettings() {
+absl::Status Trainer::writeSettings() {
   const int64_t step = state_.steps_done + 1;
+  const uint64_t seed = state_.settings.seed;
+  const RandomKey key = {static_cast<uint32_t>(seed), static_cast<uint32_t>(seed >> 32),
+                         static_cast<uint32_t>(step)};
   for (const schema::Variable* setting : settings_) {
-    const std::span<std::byte> bytes = instance_->bytes(*setting);
-    if (const auto value = scalarSetting(format::view(setting->name()), state_.settings, step)) {
-      std::memcpy(bytes.data(), &*value, sizeof(float));
-    } else {
-      const uint64_t seed = state_.settings.seed;
-      const RandomKey key = {static_cast<uint32_t>(seed), static_cast<uint32_t>(seed >> 32),
-                             static_cast<uint32_t>(step)};
-      std::memcpy(bytes.data(), key.data(), sizeof(key));
-    }
+    const auto value = scalarSetting(format::view(setting->name()), state_.settings, step);
+    RETURN_IF_ERROR(instance_->write(*setting, 0,
+                                     value ? std::as_bytes(std::span(&*value, 1))
+                                           : std::as_bytes(std::span<const uint32_t>(key))));
   }
+  return absl::OkStatus();
 }
 
 }  // namespace reprise::runtime

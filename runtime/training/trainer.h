@@ -1,7 +1,6 @@
 // One training step after another.
 #pragma once
 
-#include <span>
 #include <vector>
 
 #include "absl/status/statusor.h"
@@ -29,14 +28,14 @@ class Trainer {
           const TrainingState& state);
 
   absl::Status writeBatch();
-  void writeSettings();
+  absl::Status writeSettings();
 
   Instance* instance_;
   const Dataset* dataset_;
   BatchLayout layout_;
   TrainingState state_;
   std::vector<const schema::Variable*> settings_;
-  std::span<const float> loss_;
+  const schema::Variable* loss_;
 };
 
 }  // namespace reprise::runtime

@@ -4,23 +4,30 @@
 
 #include <algorithm>
 #include <cmath>
+#include <functional>
 #include <limits>
 #include <numbers>
 
+#include "support/dtype.h"
 #include "support/mix.h"
+#include "support/status.h"
 
 namespace reprise::runtime {
 namespace {
 
-/// Box and Muller's transform, a pair of elements at a time.
-void fillNormal(std::span<float> values, double deviation, uint64_t key) {
+/// Box and Muller's transform, a pair of elements at a time. `first` is the index of `values[0]` in
+/// its variable, and is even. `narrow` makes an element of an f32.
+template <typename Element, typename Narrow>
+void fillNormal(std::span<Element> values, int64_t first, double deviation, uint64_t key,
+                Narrow narrow) {
   for (size_t index = 0; index < values.size(); index += 2) {
-    const uint64_t bits = mixBits(key, index / 2);
+    const uint64_t bits = mixBits(key, (first + index) / 2);
     const double above_zero = (static_cast<double>(bits >> 32) + 0.5) * 0x1p-32;
     const double radius = deviation * std::sqrt(-2 * std::log(above_zero));
     const double angle = static_cast<uint32_t>(bits) * (2 * std::numbers::pi * 0x1p-32);
-    values[index] = static_cast<float>(radius * std::cos(angle));
-    if (index + 1 < values.size()) values[index + 1] = static_cast<float>(radius * std::sin(angle));
+    values[index] = narrow(static_cast<float>(radius * std::cos(angle)));
+    if (index + 1 == values.size()) break;
+    values[index + 1] = narrow(static_cast<float>(radius * std::sin(angle)));
   }
 }
 
@@ -29,6 +36,9 @@ void fillConstant(std::span<std::byte> bytes, schema::ElementType type, double v
   switch (type) {
     case schema::ElementType::F32:
       std::ranges::fill(viewAs<float>(bytes), static_cast<float>(value));
+      break;
+    case schema::ElementType::BF16:
+      std::ranges::fill(viewAs<uint16_t>(bytes), narrowToBF16(static_cast<float>(value)));
       break;
     case schema::ElementType::I32:
       std::ranges::fill(viewAs<int32_t>(bytes),
@@ -40,20 +50,35 @@ void fillConstant(std::span<std::byte> bytes, schema::ElementType type, double v
   }
 }
 
+void initializePiece(const schema::Variable& variable, uint64_t seed, int64_t offset_bytes,
+                     std::span<std::byte> piece) {
+  const schema::ElementType type = variable.element_type();
+  const double value = variable.initializer_value();
+  if (variable.initializer() == schema::InitializerKind::Constant) {
+    fillConstant(piece, type, value);
+    return;
+  }
+  const std::string_view name = format::view(variable.name());
+  const uint64_t key = XXH3_64bits_withSeed(name.data(), name.size(), seed);
+  const int64_t first = offset_bytes / format::elementBytes(type);
+  if (type == schema::ElementType::BF16) {
+    fillNormal(viewAs<uint16_t>(piece), first, value, key, narrowToBF16);
+  } else {
+    fillNormal(viewAs<float>(piece), first, value, key, std::identity());
+  }
+}
+
 }  // namespace
 
-void initializeWeights(Instance& instance, uint64_t seed) {
+absl::Status initializeWeights(Instance& instance, uint64_t seed) {
   using enum schema::VariableKind;
   for (const schema::Variable* variable : instance.program().variablesOfKind({Parameter, Buffer})) {
-    const std::span<std::byte> bytes = instance.bytes(*variable);
-    if (variable->initializer() == schema::InitializerKind::Normal) {
-      const std::string_view name = format::view(variable->name());
-      fillNormal(viewAs<float>(bytes), variable->initializer_value(),
-                 XXH3_64bits_withSeed(name.data(), name.size(), seed));
-    } else {
-      fillConstant(bytes, variable->element_type(), variable->initializer_value());
-    }
+    RETURN_IF_ERROR(instance.fill(*variable, [&](int64_t offset_bytes, std::span<std::byte> piece) {
+      initializePiece(*variable, seed, offset_bytes, piece);
+      return absl::OkStatus();
+    }));
   }
+  return absl::OkStatus();
 }
 
 }  // namespace reprise::runtime

@@ -3,12 +3,13 @@
 
 #include <cstdint>
 
+#include "absl/status/status.h"
 #include "runtime/execution/instance.h"
 
 namespace reprise::runtime {
 
 /// Fills every parameter and buffer from its initializer. An element depends on the seed, the
 /// variable's name and its own index, and on nothing else.
-void initializeWeights(Instance& instance, uint64_t seed);
+absl::Status initializeWeights(Instance& instance, uint64_t seed);
 
 }  // namespace reprise::runtime

@@ -5,7 +5,6 @@
 #include <type_traits>
 #include <utility>
 
-#include "runtime/execution/instance.h"
 #include "support/status.h"
 
 namespace reprise::runtime {
@@ -28,13 +27,24 @@ absl::Status readNarrowed(const StoredTensor& tensor, int64_t first, std::span<E
   return absl::OkStatus();
 }
 
+absl::Status readBF16(const StoredTensor& tensor, int64_t first, std::span<uint16_t> elements) {
+  std::array<float, 2048> buffer;
+  for (size_t done = 0; done < elements.size();) {
+    const std::span values =
+        std::span(buffer).first(std::min(buffer.size(), elements.size() - done));
+    RETURN_IF_ERROR(tensor.readFloats(first + done, values));
+    for (const float value : values) elements[done++] = narrowToBF16(value);
+  }
+  return absl::OkStatus();
+}
+
 }  // namespace
 
 ExpectedTensor expectedTensor(const schema::Variable& variable) {
   const std::span<const int64_t> shape = format::shapeOf(variable);
   ExpectedTensor expected{.name = variable.name()->str(),
                           .shape = {shape.begin(), shape.end()},
-                          .is_integer = variable.element_type() != schema::ElementType::F32};
+                          .is_integer = !format::isFloatingPoint(variable.element_type())};
   if (variable.aliases() != nullptr) {
     for (const auto* alias : *variable.aliases()) expected.aliases.push_back(alias->str());
   }
@@ -45,19 +55,31 @@ TensorDescription savedTensor(const schema::Variable& variable) {
   const std::span<const int64_t> shape = format::shapeOf(variable);
   const schema::ElementType type = variable.element_type();
   return {.name = variable.name()->str(),
-          .dtype = type == schema::ElementType::F32   ? DType::kF32
-                   : type == schema::ElementType::I32 ? DType::kI32
-                                                      : DType::kBool,
+          .dtype = type == schema::ElementType::F32    ? DType::kF32
+                   : type == schema::ElementType::BF16 ? DType::kBF16
+                   : type == schema::ElementType::I32  ? DType::kI32
+                                                       : DType::kBool,
           .shape = {shape.begin(), shape.end()}};
 }
 
 absl::Status readElements(const StoredTensor& tensor, int64_t first, schema::ElementType type,
                           std::span<std::byte> destination) {
   if (type == schema::ElementType::F32) return tensor.readFloats(first, viewAs<float>(destination));
+  if (type == schema::ElementType::BF16) {
+    return readBF16(tensor, first, viewAs<uint16_t>(destination));
+  }
   if (type == schema::ElementType::I32) {
     return readNarrowed(tensor, first, viewAs<int32_t>(destination));
   }
   return readNarrowed(tensor, first, viewAs<bool>(destination));
+}
+
+absl::Status loadVariable(const StoredTensor& tensor, const schema::Variable& variable,
+                          Instance& instance) {
+  const schema::ElementType type = variable.element_type();
+  return instance.fill(variable, [&](int64_t offset_bytes, std::span<std::byte> piece) {
+    return readElements(tensor, offset_bytes / format::elementBytes(type), type, piece);
+  });
 }
 
 }  // namespace reprise::runtime

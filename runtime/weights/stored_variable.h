@@ -6,6 +6,7 @@
 #include <span>
 
 #include "absl/status/status.h"
+#include "runtime/execution/instance.h"
 #include "runtime/format/program_file.h"
 #include "support/safetensors.h"
 #include "support/weights_folder.h"
@@ -22,5 +23,9 @@ TensorDescription savedTensor(const schema::Variable& variable);
 /// must have passed `checkElementClass`. Allocates nothing.
 absl::Status readElements(const StoredTensor& tensor, int64_t first, schema::ElementType type,
                           std::span<std::byte> destination);
+
+/// Streams the whole tensor into the variable, which must be of its size and class.
+absl::Status loadVariable(const StoredTensor& tensor, const schema::Variable& variable,
+                          Instance& instance);
 
 }  // namespace reprise::runtime

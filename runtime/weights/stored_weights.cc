@@ -7,8 +7,20 @@
 #include "support/status.h"
 
 namespace reprise::runtime {
+namespace {
 
 using enum schema::VariableKind;
+
+bool areFinite(std::span<const std::byte> elements, schema::ElementType type) {
+  if (type == schema::ElementType::BF16) {
+    return std::ranges::all_of(viewAs<uint16_t>(elements),
+                               [](uint16_t bits) { return std::isfinite(widenBF16(bits)); });
+  }
+  return std::ranges::all_of(viewAs<float>(elements),
+                             [](float value) { return std::isfinite(value); });
+}
+
+}  // namespace
 
 absl::StatusOr<StoredWeights> StoredWeights::find(const Program& program,
                                                   const std::filesystem::path& folder) {
@@ -23,20 +35,20 @@ absl::StatusOr<StoredWeights> StoredWeights::find(const Program& program,
 
 absl::Status StoredWeights::loadInto(Instance& instance) const {
   for (size_t index = 0; index < variables_.size(); ++index) {
-    const schema::Variable& variable = *variables_[index];
-    RETURN_IF_ERROR(
-        readElements(tensors_[index], 0, variable.element_type(), instance.bytes(variable)));
+    RETURN_IF_ERROR(loadVariable(tensors_[index], *variables_[index], instance));
   }
   return absl::OkStatus();
 }
 
-const schema::Variable* findNonFiniteParameter(const Instance& instance) {
+absl::StatusOr<const schema::Variable*> findNonFiniteParameter(const Instance& instance) {
   for (const schema::Variable* variable : instance.program().variablesOfKind({Parameter})) {
-    if (variable->element_type() != schema::ElementType::F32) continue;
-    const std::span<float> values = viewAs<float>(instance.bytes(*variable));
-    if (!std::ranges::all_of(values, [](float value) { return std::isfinite(value); })) {
-      return variable;
-    }
+    if (!format::isFloatingPoint(variable->element_type())) continue;
+    bool is_finite = true;
+    RETURN_IF_ERROR(instance.scan(*variable, [&](int64_t, std::span<const std::byte> piece) {
+      is_finite = is_finite && areFinite(piece, variable->element_type());
+      return absl::OkStatus();
+    }));
+    if (!is_finite) return variable;
   }
   return nullptr;
 }

@@ -29,6 +29,6 @@ class StoredWeights {
 };
 
 /// The first parameter that holds an infinity or a NaN, or null.
-const schema::Variable* findNonFiniteParameter(const Instance& instance);
+absl::StatusOr<const schema::Variable*> findNonFiniteParameter(const Instance& instance);
 
 }  // namespace reprise::runtime

@@ -10,7 +10,7 @@ using runtime::Program;
 
 TEST(Instance, RunsTheCommandsOnItsVariables) {
   const auto instance = instantiate(toyProgram(), /*threads=*/99);
-  EXPECT_EQ(instance->threads(), 4);
+  EXPECT_EQ(instance->device().describe(), "4 threads");
   instance->find<float>("table")[0] = 1;
   instance->find<float>(format::kLearningRate)[0] = 0.5;
   ASSERT_OK(instance->run("train"));
@@ -19,6 +19,19 @@ TEST(Instance, RunsTheCommandsOnItsVariables) {
   EXPECT_NEAR(instance->find<float>("table")[0], 1 - 0.5 * 0.9965, 1e-6);
   EXPECT_TRUE(instance->find("absent").empty());
   EXPECT_TRUE(isBadInput(instance->run("eval"), {"no entry point 'eval'"}));
+}
+
+TEST(Instance, CopiesPartOfAVariable) {
+  const auto instance = instantiate(toyProgram());
+  const schema::Variable& table = *instance->program().file().findVariable("table");
+  std::vector<float> values = {1, 2};
+  ASSERT_OK(instance->write(table, 8, std::as_bytes(std::span(values))));
+  ASSERT_OK(instance->read(table, 4, std::as_writable_bytes(std::span(values))));
+  EXPECT_EQ(values, (std::vector<float>{0, 1}));
+  for (const int64_t offset_bytes : {int64_t{-1}, int64_t{4} * (kVocabulary - 1), INT64_MAX}) {
+    EXPECT_TRUE(isBadInput(instance->write(table, offset_bytes, std::as_bytes(std::span(values))),
+                           {"do not lie within", "'table'"}));
+  }
 }
 
 TEST(Instance, CallsTheObserverAroundEachCommand) {

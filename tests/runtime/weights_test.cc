@@ -11,7 +11,7 @@ using enum schema::VariableKind;
 
 std::unique_ptr<runtime::Instance> initialized(const schema::ProgramT& program, uint64_t seed) {
   auto instance = instantiate(program);
-  runtime::initializeWeights(*instance, seed);
+  EXPECT_OK(runtime::initializeWeights(*instance, seed));
   return instance;
 }
 
@@ -48,6 +48,16 @@ TEST(Initializers, DependOnTheSeedButNotThePlan) {
   EXPECT_NE(valuesOf(*initialized(toyProgram(), 2), "table"), table);
 }
 
+TEST(Initializers, RoundTheSameDrawsToBF16) {
+  schema::ProgramT program = toyProgram();
+  std::vector<uint16_t> expected;
+  for (const float value : valuesOf(*initialized(program, 1), "table")) {
+    expected.push_back(narrowToBF16(value));
+  }
+  program.variables[0]->element_type = schema::ElementType::BF16;
+  EXPECT_EQ(valuesOf<uint16_t>(*initialized(program, 1), "table"), expected);
+}
+
 TEST(StoredWeights, LoadAnyTypeUnderAnAlias) {
   const ScratchFolder folder;
   folder.write(
@@ -56,10 +66,13 @@ TEST(StoredWeights, LoadAnyTypeUnderAnAlias) {
           {"old.table", DType::kBF16, {kVocabulary}, std::vector<uint16_t>(kVocabulary, 0x3FC0)},
           {"scale", DType::kF64, {1}, std::vector{0.25}},
           {"positions", DType::kI64, {2}, std::vector<int64_t>{7, -7}},
+          // Ties go to the even neighbour, and a NaN must not round to infinity.
+          {"halves", DType::kF32, {3}, std::vector<uint32_t>{0x3F808000, 0x3F818000, 0x7F800001}},
           {"mask", DType::kU8, {2}, std::vector<uint8_t>{0, 9}},
       }));
   schema::ProgramT program = toyProgram();
   addVariable(program, "positions", Buffer, {2}, schema::ElementType::I32);
+  addVariable(program, "halves", Buffer, {3}, schema::ElementType::BF16);
   addVariable(program, "mask", Buffer, {2}, schema::ElementType::Bool);
   const auto instance = instantiate(program);
   ASSERT_OK(
@@ -67,15 +80,17 @@ TEST(StoredWeights, LoadAnyTypeUnderAnAlias) {
   EXPECT_EQ(valuesOf(*instance, "table"), std::vector(kVocabulary, 1.5F));
   EXPECT_EQ(valuesOf(*instance, "scale"), std::vector{0.25F});
   EXPECT_EQ(valuesOf<int32_t>(*instance, "positions"), (std::vector{7, -7}));
+  EXPECT_EQ(valuesOf<uint16_t>(*instance, "halves"),
+            (std::vector<uint16_t>{0x3F80, 0x3F82, 0x7FC0}));
   EXPECT_EQ(valuesOf<uint8_t>(*instance, "mask"), (std::vector<uint8_t>{0, 1}));
 }
 
 TEST(StoredWeights, OnlyParametersMustBeFinite) {
   const auto instance = instantiate(toyProgram());
   instance->find<float>("scale")[0] = -INFINITY;
-  EXPECT_EQ(runtime::findNonFiniteParameter(*instance), nullptr);
+  EXPECT_EQ(must(runtime::findNonFiniteParameter(*instance)), nullptr);
   instance->find<float>("table").back() = NAN;
-  EXPECT_EQ(runtime::findNonFiniteParameter(*instance),
+  EXPECT_EQ(must(runtime::findNonFiniteParameter(*instance)),
             instance->program().file().findVariable("table"));
 }
 

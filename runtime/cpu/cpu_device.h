@@ -1,0 +1,15 @@
+// The CPU as a device: an arena in the process's memory, and a pool of threads.
+#pragma once
+
+#include <memory>
+
+#include "absl/status/statusor.h"
+#include "runtime/execution/device.h"
+#include "runtime/execution/program.h"
+
+namespace reprise::runtime {
+
+/// `threads` is capped at the program's `max_threads`. The program must outlive the device.
+absl::StatusOr<std::unique_ptr<Device>> openCpuDevice(const Program& program, int threads);
+
+}  // namespace reprise::runtime

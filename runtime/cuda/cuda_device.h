@@ -1,0 +1,20 @@
+// An NVIDIA GPU as a device. This header alone needs no CUDA toolkit.
+#pragma once
+
+#include <memory>
+
+#include "absl/status/statusor.h"
+#include "runtime/execution/device.h"
+#include "runtime/format/program_file.h"
+
+namespace reprise::runtime {
+
+/// Fails, with the remedy, unless this machine has a driver and a GPU that can run the program.
+/// Takes no device memory.
+absl::Status checkCudaTarget(const format::ProgramFile& file);
+
+/// Opens the first GPU that `CUDA_VISIBLE_DEVICES` leaves, loads the program's modules and chooses
+/// its matmuls' algorithms. The file must outlive the device.
+absl::StatusOr<std::unique_ptr<Device>> openCudaDevice(const format::ProgramFile& file);
+
+}  // namespace reprise::runtime

@@ -1,0 +1,40 @@
+// Every kernel of a program, ready to run on one arena.
+#pragma once
+
+#include <memory>
+#include <utility>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "runtime/cuda/blas.h"
+#include "runtime/cuda/launch.h"
+#include "runtime/cuda/operation.h"
+
+namespace reprise::runtime::cuda {
+
+class Kernels {
+ public:
+  /// The program and the arena at `base` must outlive the kernels.
+  static absl::StatusOr<Kernels> prepare(const schema::Program& program, CUdeviceptr base);
+
+  /// Puts a command of the program on the stream.
+  absl::Status enqueue(const schema::Command& command, CUstream stream);
+
+ private:
+  using Operations = std::vector<std::unique_ptr<Operation>>;
+
+  Kernels(OwnedBlasHandle blas, Modules modules)
+      : blas_(std::move(blas)), modules_(std::move(modules)) {}
+
+  absl::StatusOr<Operations> prepareKernel(const schema::Kernel& kernel,
+                                           std::span<const schema::Command* const> commands,
+                                           CUdeviceptr base);
+
+  /// Null if the program has no matmuls.
+  OwnedBlasHandle blas_;
+  Modules modules_;
+  /// By kernel.
+  std::vector<Operations> operations_;
+};
+
+}  // namespace reprise::runtime::cuda
