@@ -1,0 +1,59 @@
+# Stand-ins for NVIDIA's libraries, which execute PTX on the CPU. See docs/simulator.md.
+
+# Interpreting 32 lanes is several times faster with AVX2 and a fused multiply-add instruction.
+include(CheckCXXSourceRuns)
+check_cxx_source_runs(
+  "int main() { return !(__builtin_cpu_supports(\"avx2\") && __builtin_cpu_supports(\"fma\")); }"
+  REPRISE_HOST_HAS_AVX2)
+
+function(reprise_simulated_library target name major)
+  add_library(${target} SHARED ${ARGN})
+  set_target_properties(${target} PROPERTIES OUTPUT_NAME ${name} SOVERSION ${major}
+                        LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/simulator")
+  target_link_libraries(${target} PUBLIC reprise_cuda_headers)
+  # Contraction would fuse what the PTX rounds twice.
+  target_compile_options(${target} PRIVATE -ffp-contract=off -fno-math-errno
+                         -fno-semantic-interposition
+                         "$<$<BOOL:${REPRISE_HOST_HAS_AVX2}>:-march=x86-64-v3>")
+  # Like the real ones, they keep their state when closed.
+  target_link_options(${target} PRIVATE LINKER:-Bsymbolic-functions LINKER:-z,nodelete)
+endfunction()
+
+reprise_simulated_library(cuda_simulator cuda 1
+  driver/device_api.cc
+  driver/driver.cc
+  driver/lookup_api.cc
+  driver/memory_api.cc
+  driver/module_api.cc
+  driver/scheduler.cc
+  driver/stream_api.cc
+  driver/streams.cc
+  instructions/comparison.cc
+  instructions/control.cc
+  instructions/float.cc
+  instructions/float_modifiers.cc
+  instructions/integer.cc
+  instructions/memory.cc
+  instructions/move.cc
+  instructions/warp_collectives.cc
+  machine/device.cc
+  machine/global_memory.cc
+  machine/launch.cc
+  machine/shared_memory.cc
+  machine/traffic.cc
+  machine/warp.cc
+  ptx/decoder.cc
+  ptx/lexer.cc
+  ptx/numbers.cc
+  ptx/parser.cc
+  ptx/ranking.cc
+  ptx/symbols.cc
+  ptx/types.cc)
+target_precompile_headers(cuda_simulator PRIVATE <algorithm> <charconv> <cmath> <cuda.h> <functional>
+                          <map> <memory> <optional> <span> <string> <vector>)
+
+reprise_simulated_library(cublaslt_simulator cublasLt ${CUDAToolkit_VERSION_MAJOR}
+  cublaslt/api.cc
+  cublaslt/checks.cc
+  cublaslt/matmul.cc)
+target_link_libraries(cublaslt_simulator PUBLIC cuda_simulator)
