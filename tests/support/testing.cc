@@ -56,14 +56,15 @@ std::map<std::string, std::string> ScratchFolder::snapshot(std::string_view name
   return files;
 }
 
-std::string safetensorsBytes(const std::vector<TestTensor>& tensors) {
+std::string safetensorsBytes(const std::vector<TestTensor>& tensors,
+                             const SafetensorsMetadata& metadata) {
   std::vector<TensorDescription> descriptions;
   std::string elements;
   for (const TestTensor& tensor : tensors) {
     descriptions.push_back(tensor.description);
     elements += tensor.bytes;
   }
-  return safetensorsHeader(descriptions, {}) + elements;
+  return safetensorsHeader(descriptions, metadata) + elements;
 }
 
 }  // namespace reprise::test

@@ -74,6 +74,7 @@ struct TestTensor {
   std::string bytes;
 };
 
-std::string safetensorsBytes(const std::vector<TestTensor>& tensors);
+std::string safetensorsBytes(const std::vector<TestTensor>& tensors,
+                             const SafetensorsMetadata& metadata = {});
 
 }  // namespace reprise::test
