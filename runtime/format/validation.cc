@@ -66,6 +66,9 @@ const char* findFault(const schema::Kernel& kernel) {
   if (kernel.units() < 0 || kernel.units() > kMaxExtent) return "has a bad count of units";
   if (kernel.grain() < 1) return "has a grain below 1";
   if (kernel.scratch_bytes() % kArenaAlignmentBytes != 0) return "has misaligned scratch";
+  for (const schema::Launch* launch : itemsOf(kernel.launches())) {
+    if (!isAligned(*launch->arguments())) return "is misaligned";
+  }
   return nullptr;
 }
 

@@ -1,3 +1,4 @@
 add_subdirectory(simulator)
 add_subdirectory(attention)
 add_subdirectory(device)
+add_subdirectory(kit)

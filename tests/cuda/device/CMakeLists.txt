@@ -1,0 +1,9 @@
+reprise_test(cuda_device_test
+  SOURCES device_test.cc matmul_test.cc regression_program.cc tools_test.cc validation_test.cc
+  LIBRARIES toy_program cuda_simulator cublaslt_simulator)
+target_precompile_headers(cuda_device_test PRIVATE regression_program.h)
+# `dlopen` finds a library that is already loaded, so the runtime opens the simulator.
+target_link_options(cuda_device_test PRIVATE LINKER:--no-as-needed)
+set_property(SOURCE tools_test.cc PROPERTY COMPILE_DEFINITIONS
+  TOOLS_FOLDER="$<TARGET_FILE_DIR:reprise-run>" SIMULATOR_FOLDER="$<TARGET_FILE_DIR:cuda_simulator>")
+add_dependencies(cuda_device_test reprise-run reprise-check-cases)
