@@ -57,3 +57,19 @@ reprise_simulated_library(cublaslt_simulator cublasLt ${CUDAToolkit_VERSION_MAJO
   cublaslt/checks.cc
   cublaslt/matmul.cc)
 target_link_libraries(cublaslt_simulator PUBLIC cuda_simulator)
+
+set(toolkit_kernels "${CMAKE_CURRENT_BINARY_DIR}/toolkit_kernels.ptx")
+add_custom_command(OUTPUT "${toolkit_kernels}"
+  COMMAND "${CUDAToolkit_NVCC_EXECUTABLE}" -std=c++17 -arch=sm_90 -ptx -o "${toolkit_kernels}"
+          "${CMAKE_CURRENT_SOURCE_DIR}/tests/toolkit_kernels.cu"
+  DEPENDS tests/toolkit_kernels.cu
+  VERBATIM)
+
+reprise_test(simulator_test
+  SOURCES tests/cublaslt_test.cc tests/driver_test.cc tests/fault_test.cc tests/harness.cc
+          tests/instruction_test.cc tests/toolkit_test.cc "${toolkit_kernels}"
+  LIBRARIES cublaslt_simulator cuda_simulator)
+target_compile_definitions(simulator_test PRIVATE REPRISE_TOOLKIT_KERNELS="${toolkit_kernels}")
+# The time goes to the libraries, so optimizing the tests would only slow the build.
+target_compile_options(simulator_test PRIVATE -O0)
+target_precompile_headers(simulator_test PRIVATE <cuda.h> <gtest/gtest.h>)
