@@ -26,6 +26,7 @@ using Wide =
 /// Calls `make` with a value of the C++ type that stands for `type`.
 template <typename Make>
 Handler forType(Decoder& d, Type type, Make make) {
+  if (type.elements > 1) d.refuse("its type");
   if (type.bits == 16) return type.isSigned() ? make(int16_t{}) : make(uint16_t{});
   if (type.bits == 32) return type.isSigned() ? make(int32_t{}) : make(U32{});
   if (type.bits == 64) return type.isSigned() ? make(int64_t{}) : make(U64{});
@@ -48,9 +49,29 @@ void binary(Decoder& d, Function function) {
   d.emitOperation(binaryHandler(d, d.takeType(), function), 2);
 }
 
+/// For the few operations that also take pairs of 16 bits.
+template <typename Function>
+void binaryOrPaired(Decoder& d, Function function) {
+  const Type type = d.takeType();
+  const auto paired = []<typename T>(T) {
+    return lanewise<U32, U32>([](U32 a, U32 b) {
+      const auto half = [&](int shift) {
+        return lowBits(Function()(static_cast<T>(a >> shift), static_cast<T>(b >> shift)), 16);
+      };
+      return half(0) | half(16) << 16;
+    });
+  };
+  d.emitOperation(type.elements == 1 ? binaryHandler(d, type, function)
+                  : type.isSigned()  ? paired(int16_t{})
+                                     : paired(uint16_t{}),
+                  2);
+}
+
 /// For operations whose low bits depend on neither width nor sign.
 void anyWidth(Decoder& d, Handler handler, int arity) {
-  d.emitOperation(handler, arity, d.takeType());
+  const Type type = d.takeType();
+  if (type.elements > 1) d.refuse("its type");
+  d.emitOperation(handler, arity, type);
 }
 
 void only32Bits(Decoder& d, Handler handler, int arity) {
@@ -59,8 +80,8 @@ void only32Bits(Decoder& d, Handler handler, int arity) {
 }
 
 template <typename Function>
-void addOrSubtract(Decoder& d, Function function) {
-  if (!d.take("sat")) return anyWidth(d, lanewise<U64, U64>(function), 2);
+void addOrSubtract(Decoder& d, Function) {
+  if (!d.take("sat")) return binaryOrPaired(d, [](U64 a, U64 b) { return Function()(a, b); });
   d.require({"s32"});
   d.emitOperation(lanewise<int32_t, int32_t>([](int64_t a, int64_t b) {
                     return std::clamp<int64_t>(Function()(a, b), INT32_MIN, INT32_MAX);
@@ -196,8 +217,8 @@ constexpr Rule kRules[] = {
     {"mad24", [](Decoder& d) { multiplyAdd(d, emitProduct24); }},
     {"div", [](Decoder& d) { binary(d, kDivide); }},
     {"rem", [](Decoder& d) { binary(d, kRemainder); }},
-    {"min", [](Decoder& d) { binary(d, [](auto a, auto b) { return std::min(a, b); }); }},
-    {"max", [](Decoder& d) { binary(d, [](auto a, auto b) { return std::max(a, b); }); }},
+    {"min", [](Decoder& d) { binaryOrPaired(d, [](auto a, auto b) { return std::min(a, b); }); }},
+    {"max", [](Decoder& d) { binaryOrPaired(d, [](auto a, auto b) { return std::max(a, b); }); }},
     {"abs",
      [](Decoder& d) { unary(d, [](int64_t a) { return a < 0 ? -static_cast<U64>(a) : a; }); }},
     {"setp", setPredicate},

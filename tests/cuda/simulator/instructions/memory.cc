@@ -21,15 +21,18 @@ constexpr uint64_t windowOf(Space space) {
   return has_window ? static_cast<uint64_t>(space) << kWindowShift : 0;
 }
 
+using Sources = std::array<const std::byte*, kWarpSize>;
+
 /// One warp-level request, with each lane's address in the space that it reaches.
 class Request {
  public:
   Request(Warp& warp, Space space, Register base, int64_t offset_bytes, uint32_t bytes,
           LaneMask active)
       : warp_(warp), bytes_(bytes) {
+    const Lanes& bases = warp[base];
     uint64_t all_bits = 0;
     for (int lane = 0; lane < kWarpSize; ++lane) {
-      addresses_[lane] = warp[base][lane] + offset_bytes;
+      addresses_[lane] = bases[lane] + offset_bytes;
       all_bits |= addresses_[lane];
     }
     if (space == Space::kGeneric) {
@@ -46,20 +49,21 @@ class Request {
 
   uint64_t address(int lane) const { return addresses_[lane]; }
 
-  const std::byte* read(int lane) {
+  /// Where each lane finds its bytes.
+  Sources read() {
     Block& block = warp_.block();
-    const uint64_t address = addresses_[lane];
-    if (reaches(Space::kShared, lane)) {
-      return block.shared.read(warp_.thread(lane), sharedAddress(lane), bytes_);
+    Sources sources;
+    if (const LaneMask lanes = lanesIn(Space::kShared)) {
+      const std::byte* shared = block.shared.read(warp_.index(), addresses_, lanes, bytes_);
+      forEachLane(lanes, [&](int lane) { sources[lane] = shared + addresses_[lane]; });
     }
-    if (reaches(Space::kLocal, lane)) return warp_.local(lane, address, bytes_);
-    if (!reaches(Space::kParam, lane)) return block.global.read(address, bytes_, lane);
-    const std::vector<std::byte>& parameters = block.launch.parameters;
-    if (address >= parameters.size() || address + bytes_ > parameters.size()) {
-      failInLane(lane, CUDA_ERROR_ILLEGAL_ADDRESS, "out-of-bounds read of parameters at byte ",
-                 address, " of ", parameters.size());
-    }
-    return &parameters[address];
+    forEachLane(lanesIn(Space::kGlobal) | lanesIn(Space::kConst), [&](int lane) {
+      sources[lane] = block.global.read(addresses_[lane], bytes_, lane);
+    });
+    forEachLane(lanesIn(Space::kLocal),
+                [&](int lane) { sources[lane] = warp_.local(lane, addresses_[lane], bytes_); });
+    forEachLane(lanesIn(Space::kParam), [&](int lane) { sources[lane] = parameter(lane); });
+    return sources;
   }
 
   void write(int lane, const std::byte* data) {
@@ -67,7 +71,7 @@ class Request {
     if (reaches(Space::kGlobal, lane)) {
       std::memcpy(block.global.write(addresses_[lane], bytes_, lane), data, bytes_);
     } else if (reaches(Space::kShared, lane)) {
-      block.shared.write(warp_.thread(lane), sharedAddress(lane), bytes_, data);
+      block.shared.write(warp_.thread(lane), addresses_[lane], bytes_, data);
     } else if (reaches(Space::kLocal, lane)) {
       std::memcpy(warp_.local(lane, addresses_[lane], bytes_), data, bytes_);
     } else {
@@ -83,9 +87,14 @@ class Request {
   LaneMask& lanesIn(Space space) { return lanes_[static_cast<int>(space)]; }
   bool reaches(Space space, int lane) { return lanesIn(space) & laneBit(lane); }
 
-  /// An address beyond 32 bits stays out of bounds.
-  uint32_t sharedAddress(int lane) const {
-    return std::min<uint64_t>(addresses_[lane], UINT32_MAX);
+  const std::byte* parameter(int lane) {
+    const std::vector<std::byte>& parameters = warp_.block().launch.parameters;
+    const uint64_t address = addresses_[lane];
+    if (address >= parameters.size() || address + bytes_ > parameters.size()) {
+      failInLane(lane, CUDA_ERROR_ILLEGAL_ADDRESS, "out-of-bounds read of parameters at byte ",
+                 address, " of ", parameters.size());
+    }
+    return &parameters[address];
   }
 
   void resolveGeneric(int lane) {
@@ -132,12 +141,12 @@ Element elementAt(const std::byte* data, size_t index) {
 template <typename Element>
 void load(Warp& warp, const Instruction& in, LaneMask active) {
   Request request(warp, in.space, in.operands[0], in.offsets[0], in.mode * sizeof(Element), active);
-  forEachLane(active, [&](int lane) {
-    const std::byte* data = request.read(lane);
-    for (uint32_t i = 0; i < in.mode; ++i) {
-      warp[in.operands[1 + i]][lane] = toBits(elementAt<Element>(data, i));
-    }
-  });
+  const Sources sources = request.read();
+  for (uint32_t i = 0; i < in.mode; ++i) {
+    Lanes& result = warp[in.operands[1 + i]];
+    forEachLane(active,
+                [&](int lane) { result[lane] = toBits(elementAt<Element>(sources[lane], i)); });
+  }
   request.countLoad();
 }
 
@@ -231,9 +240,9 @@ void loadMatrices(Warp& warp, const Instruction& in, LaneMask active) {
   }
   Request request(warp, in.space, in.operands[0], in.offsets[0], kRowBytes,
                   lowBits(kAllLanes, kRows * in.mode));
+  const Sources sources = request.read();
   for (uint32_t matrix = 0; matrix < in.mode; ++matrix) {
-    const std::byte* rows[kRows];
-    for (int row = 0; row < kRows; ++row) rows[row] = request.read(kRows * matrix + row);
+    const std::byte* const* rows = &sources[kRows * matrix];
     Lanes& result = warp[in.operands[1 + matrix]];
     for (int lane = 0; lane < kWarpSize; ++lane) {
       const int line = lane / 4;

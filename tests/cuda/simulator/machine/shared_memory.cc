@@ -44,9 +44,9 @@ inline bool SharedMemory::isOrdered(uint32_t earlier_thread, Time time, uint32_t
   return time < std::max(times.all, times.pairs[thread % kWarpSize][earlier_thread % kWarpSize]);
 }
 
-inline void SharedMemory::checkBounds(uint32_t thread, uint32_t address, uint32_t bytes,
+inline void SharedMemory::checkBounds(uint32_t thread, uint64_t address, uint32_t bytes,
                                       const char* action) const {
-  if (uint64_t{address} + bytes <= contents_.size()) return;
+  if (address + bytes <= contents_.size()) return;
   failInLane(thread % kWarpSize, CUDA_ERROR_ILLEGAL_ADDRESS, "out-of-bounds ", action, " of ",
              bytes, " bytes of shared memory at byte ", address, " of ", contents_.size());
 }
@@ -72,36 +72,53 @@ inline void SharedMemory::checkReaders(const Grain& grain, uint32_t thread,
   }
 }
 
-const std::byte* SharedMemory::read(uint32_t thread, uint32_t address, uint32_t bytes) {
-  checkBounds(thread, address, bytes, "read");
-  const uint32_t warp = thread / kWarpSize;
-  const int lane = thread % kWarpSize;
-  for (uint32_t at = address; at < address + bytes; at += grain_bytes_) {
-    Grain& grain = grains_[at >> grain_shift_];
-    if (grain.write_time < block_start_) {
-      failInLane(lane, CUDA_ERROR_LAUNCH_FAILED, "read of unwritten shared memory at byte ", at);
-    }
-    checkNotInFlight(grain, thread, at);
-    if (!isOrdered(grain.writer, grain.write_time, thread)) {
-      race(thread, at, "read", "thread", grain.writer, "wrote");
-    }
-    if (grain.read_time < barrier_time_) {
-      grain.other_reader_warp = kNoWarp;
-      grain.reader_lanes = 0;
-    } else if (grain.reader_warp != warp) {
-      grain.other_reader_warp = grain.reader_warp;
-      grain.reader_lanes = 0;
-    } else if (grain.read_time < warp_times_[warp].all) {
-      grain.reader_lanes = 0;
-    }
-    grain.reader_warp = warp;
-    grain.reader_lanes |= laneBit(lane);
-    grain.read_time = now_;
+void SharedMemory::checkWriter(const Grain& grain, uint32_t thread, uint32_t address) const {
+  if (grain.write_time < block_start_) {
+    failInLane(thread % kWarpSize, CUDA_ERROR_LAUNCH_FAILED,
+               "read of unwritten shared memory at byte ", address);
   }
-  return &contents_[address];
+  checkNotInFlight(grain, thread, address);
+  if (!isOrdered(grain.writer, grain.write_time, thread)) {
+    race(thread, address, "read", "thread", grain.writer, "wrote");
+  }
 }
 
-void SharedMemory::claim(uint32_t thread, uint32_t address, uint32_t bytes, const std::byte* data) {
+const std::byte* SharedMemory::read(uint32_t warp, const Lanes& addresses, LaneMask lanes,
+                                    uint32_t bytes) {
+  // Copies, since the compiler must assume that a store to a grain changes any member.
+  const Time now = now_;
+  const Time block_start = block_start_;
+  const Time barrier_time = barrier_time_;
+  const Time warp_time = contents_.empty() ? 0 : std::max(barrier_time, warp_times_[warp].all);
+  const int shift = grain_shift_;
+  Grain* const grains = grains_.data();
+
+  forEachLane(lanes, [&](int lane) {
+    const uint32_t thread = warp * kWarpSize + lane;
+    const uint64_t address = addresses[lane];
+    checkBounds(thread, address, bytes, "read");
+    for (uint64_t i = address >> shift; i < (address + bytes) >> shift; ++i) {
+      Grain& grain = grains[i];
+      const bool is_settled =
+          grain.write_time - block_start < barrier_time - block_start && !grain.in_flight;
+      if (!is_settled) checkWriter(grain, thread, i << shift);
+      if (grain.reader_warp != warp || grain.read_time < warp_time) {
+        if (grain.read_time < barrier_time) {
+          grain.other_reader_warp = kNoWarp;
+        } else if (grain.reader_warp != warp) {
+          grain.other_reader_warp = grain.reader_warp;
+        }
+        grain.reader_warp = warp;
+        grain.reader_lanes = 0;
+      }
+      grain.reader_lanes |= laneBit(lane);
+      grain.read_time = now;
+    }
+  });
+  return contents_.data();
+}
+
+void SharedMemory::claim(uint32_t thread, uint64_t address, uint32_t bytes, const std::byte* data) {
   checkBounds(thread, address, bytes, "write");
   for (uint32_t at = address; at < address + bytes; at += grain_bytes_) {
     Grain& grain = grains_[at >> grain_shift_];
@@ -118,7 +135,7 @@ void SharedMemory::claim(uint32_t thread, uint32_t address, uint32_t bytes, cons
   }
 }
 
-void SharedMemory::write(uint32_t thread, uint32_t address, uint32_t bytes, const std::byte* data) {
+void SharedMemory::write(uint32_t thread, uint64_t address, uint32_t bytes, const std::byte* data) {
   claim(thread, address, bytes, data);
   std::memcpy(&contents_[address], data, bytes);
 }

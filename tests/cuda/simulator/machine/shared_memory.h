@@ -21,8 +21,9 @@ class SharedMemory {
   void synchronizeBlock() { barrier_time_ = ++now_; }
   void synchronizeWarp(uint32_t warp, const Lanes& members, LaneMask active);
 
-  const std::byte* read(uint32_t thread, uint32_t address, uint32_t bytes);
-  void write(uint32_t thread, uint32_t address, uint32_t bytes, const std::byte* data);
+  /// Records a read by each of a warp's `lanes`. Returns the start of shared memory.
+  const std::byte* read(uint32_t warp, const Lanes& addresses, LaneMask lanes, uint32_t bytes);
+  void write(uint32_t thread, uint64_t address, uint32_t bytes, const std::byte* data);
 
   /// An asynchronous copy may land at any time between these two, so nobody may touch the range.
   void beginCopy(uint32_t thread, uint32_t address, uint32_t bytes);
@@ -51,11 +52,12 @@ class SharedMemory {
   };
 
   bool isOrdered(uint32_t earlier_thread, Time time, uint32_t thread) const;
-  void checkBounds(uint32_t thread, uint32_t address, uint32_t bytes, const char* action) const;
+  void checkBounds(uint32_t thread, uint64_t address, uint32_t bytes, const char* action) const;
   void checkNotInFlight(const Grain& grain, uint32_t thread, uint32_t address) const;
+  void checkWriter(const Grain& grain, uint32_t thread, uint32_t address) const;
   void checkReaders(const Grain& grain, uint32_t thread, uint32_t address) const;
   /// Records a write of `data`, or the start of a copy if it is null.
-  void claim(uint32_t thread, uint32_t address, uint32_t bytes, const std::byte* data);
+  void claim(uint32_t thread, uint64_t address, uint32_t bytes, const std::byte* data);
 
   std::vector<std::byte> contents_;
   uint32_t grain_bytes_;

@@ -27,6 +27,19 @@ class SmallSet {
   uint64_t largest_ = 0;
 };
 
+/// A quick test for the usual case, a whole warp in which every bank has one claimant a phase.
+bool isFreeOfConflicts(const Lanes& addresses, int unit_shift, uint32_t phase_lanes) {
+  std::array<uint32_t, kWarpSize> claimants;
+  const auto unit = [&](int lane) { return static_cast<uint32_t>(addresses[lane]) >> unit_shift; };
+  const auto slot = [&](int lane) {
+    return (lane & -phase_lanes) | (unit(lane) & (phase_lanes - 1));
+  };
+  for (int lane = 0; lane < kWarpSize; ++lane) claimants[slot(lane)] = unit(lane);
+  uint32_t differences = 0;
+  for (int lane = 0; lane < kWarpSize; ++lane) differences |= claimants[slot(lane)] ^ unit(lane);
+  return differences == 0;
+}
+
 }  // namespace
 
 uint32_t countSectors(const Lanes& addresses, LaneMask lanes) {
@@ -41,6 +54,7 @@ uint32_t countBankConflicts(const Lanes& addresses, LaneMask lanes, uint32_t byt
   // Aligned accesses of one size share all of their banks or none, so count in units of that size.
   const int unit_shift = std::countr_zero(std::max(bytes, 4U));
   const uint32_t phase_lanes = kPhaseBytes >> unit_shift;
+  if (lanes == kAllLanes && isFreeOfConflicts(addresses, unit_shift, phase_lanes)) return 0;
   uint32_t conflicts = 0;
   for (uint32_t first = 0; first < kWarpSize; first += phase_lanes) {
     SmallSet units;

@@ -27,6 +27,8 @@ std::optional<Type> typeNamed(std::string_view name) {
       {"bf16x2", {kBrainFloat, 16, 2}},
       {"f16", {kFloat, 16}},
       {"f16x2", {kFloat, 16, 2}},
+      {"s16x2", {kSigned, 16, 2}},
+      {"u16x2", {kUnsigned, 16, 2}},
       {"f32x2", {kFloat, 32, 2}},
   };
   for (const auto& [spelling, type] : kTypes) {

@@ -25,6 +25,8 @@ constexpr Case kScalarCases[] = {
     {"rem.s32 %r0, -7, 2;", 0xffffffff},
     {"min.s32 %r0, -1, 1;", 0xffffffff},
     {"min.u32 %r0, -1, 1;", 1},
+    {"mov.b32 %r1, 0x0001ffff; add.s16x2 %r0, %r1, %r1;", 0x0002fffe},
+    {"mov.b32 %r1, 0x0001ffff; mov.b32 %r2, 0; max.s16x2 %r0, %r1, %r2;", 0x00010000},
     {"abs.s32 %r0, -5;", 5},
     {"shl.b32 %r0, 1, 32;", 0},
     {"shr.s32 %r0, -8, 40;", 0xffffffff},
@@ -64,6 +66,7 @@ constexpr Case kScalarCases[] = {
     {"ex2.approx.ftz.f32 %r0, -130.0;", 0},
     {"rsqrt.approx.f32 %r0, 4.0;", 0x3f000000},
     {"mov.b32 %r1, 0x40404000; fma.rn.bf16x2 %r0, %r1, %r1, %r1;", 0x414040c0},
+    {"mov.b64 %d0, {0, 0f40400000}; mul.f32x2 %d0, %d0, %d0; mov.b64 {_, %r0}, %d0;", 0x41100000},
 
     {"cvt.rn.bf16x2.f32 %r0, 1.0, 2.0;", 0x3f804000},
     {"cvt.rn.bf16x2.f32 %r0, 0f3f808000, 0f3f818000;", 0x3f803f82},
