@@ -51,11 +51,10 @@ class CudaTools : public testing::Test {
 
   /// A case of the regression's first step, from a weight of zeros.
   void writeCase(const std::string& name, const std::vector<float>& y, float loss) {
-    const std::vector<TensorDescription> tensors = {{"in.y", DType::kF32, {std::ssize(y)}},
-                                                    {"out.reprise.loss", DType::kF32, {1}}};
-    std::string bytes = safetensorsHeader(tensors, {{"tolerance", "1e-3"}});
-    bytes.append(reinterpret_cast<const char*>(y.data()), y.size() * sizeof(float));
-    bytes.append(reinterpret_cast<const char*>(&loss), sizeof(loss));
+    const std::string bytes =
+        safetensorsBytes({{"in.y", DType::kF32, {std::ssize(y)}, y},
+                          {"out.reprise.loss", DType::kF32, {1}, std::vector{loss}}},
+                         {{"tolerance", "1e-3"}});
     folder.write("cases/" + name + ".safetensors", bytes);
     folder.write("cases/" + name + ".rpx", format::serializeProgram(program));
   }

@@ -175,7 +175,7 @@ absl::StatusOr<std::vector<fs::path>> listPrograms(const fs::path& folder) {
 absl::Status checkCases(const fs::path& folder) {
   ASSIGN_OR_RETURN(const std::vector<fs::path> programs, listPrograms(folder));
   // A CUDA context lives as long as some instance does. Keeping the last one saves making a context
-  // for every case, and dropping it after a failure gives the next case one that is not broken.
+  // for every case, and dropping it after a failure lets go of one that a fault may have broken.
   std::unique_ptr<Instance> last;
   int64_t failed = 0;
   for (const fs::path& program : programs) {
