@@ -19,8 +19,8 @@ struct Library {
 
 Library& library() {
   // Never destroyed, since a program's own static destructors may still call the API.
-  static auto* const kLibrary = new Library;
-  return *kLibrary;
+  static auto* const instance = new Library;
+  return *instance;
 }
 
 /// An algorithm takes all that the heuristic was offered, and relies on all that it was promised.
@@ -142,15 +142,20 @@ cublasStatus_t cublasLtMatmulDescSetAttribute(cublasLtMatmulDesc_t handle,
     const Attribute attribute{value, bytes};
     switch (which) {
       case CUBLASLT_MATMUL_DESC_TRANSA:
-        return attribute.storeIn(operation.transpose_a);
+        attribute.storeIn(operation.transpose_a);
+        break;
       case CUBLASLT_MATMUL_DESC_TRANSB:
-        return attribute.storeIn(operation.transpose_b);
+        attribute.storeIn(operation.transpose_b);
+        break;
       case CUBLASLT_MATMUL_DESC_EPILOGUE:
-        return attribute.storeIn(operation.epilogue);
+        attribute.storeIn(operation.epilogue);
+        break;
       case CUBLASLT_MATMUL_DESC_BIAS_POINTER:
-        return attribute.storeIn(operation.bias);
+        attribute.storeIn(operation.bias);
+        break;
       case CUBLASLT_MATMUL_DESC_BIAS_DATA_TYPE:
-        return attribute.storeIn(operation.bias_type);
+        attribute.storeIn(operation.bias_type);
+        break;
       default:
         fail(CUDA_ERROR_NOT_SUPPORTED, "attribute ", which, " is not simulated");
     }
@@ -177,11 +182,14 @@ cublasStatus_t cublasLtMatrixLayoutSetAttribute(cublasLtMatrixLayout_t handle,
     const Attribute attribute{value, bytes};
     switch (which) {
       case CUBLASLT_MATRIX_LAYOUT_ORDER:
-        return attribute.storeIn(layout.order);
+        attribute.storeIn(layout.order);
+        break;
       case CUBLASLT_MATRIX_LAYOUT_BATCH_COUNT:
-        return attribute.storeIn(layout.batch);
+        attribute.storeIn(layout.batch);
+        break;
       case CUBLASLT_MATRIX_LAYOUT_STRIDED_BATCH_OFFSET:
-        return attribute.storeIn(layout.batch_stride);
+        attribute.storeIn(layout.batch_stride);
+        break;
       default:
         fail(CUDA_ERROR_NOT_SUPPORTED, "attribute ", which, " is not simulated");
     }
@@ -204,15 +212,18 @@ cublasStatus_t cublasLtMatmulPreferenceSetAttribute(cublasLtMatmulPreference_t h
     const Attribute attribute{value, bytes};
     switch (which) {
       case CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES:
-        return attribute.storeIn(preference.workspace_bytes);
+        attribute.storeIn(preference.workspace_bytes);
+        break;
       case CUBLASLT_MATMUL_PREF_REDUCTION_SCHEME_MASK:
-        return attribute.storeIn(preference.reduction_schemes);
+        attribute.storeIn(preference.reduction_schemes);
+        break;
       case CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_A_BYTES:
       case CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_B_BYTES:
       case CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_C_BYTES:
       case CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_D_BYTES:
-        return attribute.storeIn(
+        attribute.storeIn(
             preference.alignment_bytes[which - CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_A_BYTES]);
+        break;
       default:
         fail(CUDA_ERROR_NOT_SUPPORTED, "attribute ", which, " is not simulated");
     }

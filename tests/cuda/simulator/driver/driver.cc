@@ -52,8 +52,8 @@ bool Context::isPinned(const void* pointer, size_t bytes) const {
 
 Driver& driver() {
   // Never destroyed, since a program's own static destructors may still call the API.
-  static auto* const kDriver = new Driver;
-  return *kDriver;
+  static auto* const instance = new Driver;
+  return *instance;
 }
 
 std::vector<CUcontext>& contextStack() {

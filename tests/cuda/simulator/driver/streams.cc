@@ -100,7 +100,10 @@ void Streams::record(CUevent event, CUstream handle) {
 void Streams::wait(CUstream handle, CUevent event) {
   const Event& awaited = events_[event];
   Stream& stream = use(handle);
-  if (!awaited.capture && !stream.capture) return merge(stream.tasks, awaited.tasks);
+  if (!awaited.capture && !stream.capture) {
+    merge(stream.tasks, awaited.tasks);
+    return;
+  }
   if (!awaited.capture && awaited.tasks.empty()) return;
   if (!awaited.capture || awaited.capture->ended ||
       (stream.capture && stream.capture != awaited.capture)) {

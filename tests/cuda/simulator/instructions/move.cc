@@ -42,7 +42,10 @@ void move128(Decoder& d) {
 
 void move(Decoder& d) {
   const Type type = d.takeType();
-  if (type.bits == 128) return move128(d);
+  if (type.bits == 128) {
+    move128(d);
+    return;
+  }
   const std::vector<Register> results = d.results(0);
   const std::vector<Register> sources = d.sources(results.size() > 1 ? 1 : 0, type);
   const size_t parts = std::max(results.size(), sources.size());

@@ -24,22 +24,22 @@ constexpr LaneMask kAllLanes = ~LaneMask{0};
 using Register = uint32_t;
 constexpr Register kNoRegister = ~Register{0};
 
-/// The registers that every kernel starts with.
+/// The registers that every kernel starts with. Indices and sizes take three, for x, y and z.
 enum FixedRegister : Register {
-  kSink,  // `_`
-  kThreadIndex,
-  kBlockSize = kThreadIndex + 3,
-  kBlockIndex = kBlockSize + 3,
-  kGridSize = kBlockIndex + 3,
-  kLaneIndex = kGridSize + 3,
-  kWarpIndex,
-  kLaneMaskEq,
-  kLaneMaskLt,
-  kLaneMaskLe,
-  kLaneMaskGt,
-  kLaneMaskGe,
-  kDynamicSharedBytes,
-  kFixedRegisters,
+  kSink = 0,  // `_`
+  kThreadIndex = 1,
+  kBlockSize = 4,
+  kBlockIndex = 7,
+  kGridSize = 10,
+  kLaneIndex = 13,
+  kWarpIndex = 14,
+  kLaneMaskEq = 15,
+  kLaneMaskLt = 16,
+  kLaneMaskLe = 17,
+  kLaneMaskGt = 18,
+  kLaneMaskGe = 19,
+  kDynamicSharedBytes = 20,
+  kFixedRegisters = 21,
 };
 
 /// Executes an instruction for the `active` lanes, of which there is at least one.

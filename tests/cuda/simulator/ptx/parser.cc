@@ -1,6 +1,8 @@
+#include <algorithm>
 #include <bit>
 #include <cctype>
 #include <cmath>
+#include <memory>
 #include <utility>
 
 #include "tests/cuda/simulator/fault.h"
@@ -14,8 +16,9 @@ using Form = Operand::Form;
 
 template <typename Number, typename... Base>
 bool parseNumber(std::string_view text, Number& value, Base... base) {
-  const char* end = text.data() + text.size();
-  const std::from_chars_result parsed = std::from_chars(text.data(), end, value, base...);
+  const char* end = std::to_address(text.end());
+  const std::from_chars_result parsed =
+      std::from_chars(std::to_address(text.begin()), end, value, base...);
   return parsed.ec == std::errc() && parsed.ptr == end;
 }
 
