@@ -5,7 +5,7 @@ find_program(REPRISE_CUDA_CLANG NAMES clang++-22 REQUIRED)
 set(modules "")
 
 # Compiles kernels/SOURCE to a module whose one kernel is called NAME. Further arguments are flags.
-# Everything is inlined, lambdas too, because a call would move a matrix from registers to the stack.
+# Everything is inlined, lambdas too, because a call would move matrices from registers to memory.
 function(attention_module name source)
   add_custom_command(
     OUTPUT ${name}.ptx

@@ -88,6 +88,10 @@ struct Tiling {
 inline constexpr int kChunkBytes = 16;
 inline constexpr int kChunkElements = 8;
 
+/// Head sizes are padded to the next multiple of the step.
+inline constexpr int kTensorCoreSizeStep = 32;
+inline constexpr int kMaxTensorCoreSize = 128;
+
 /// A row in shared memory is an odd number of chunks long, so that the same chunk of eight
 /// successive rows covers all 32 banks. Unlike a swizzle, padding suits rows of any length and
 /// leaves every address a constant away from one register.

@@ -24,8 +24,7 @@ using attention::Constants;
 using attention::Kernel;
 using attention::Tiling;
 
-/// The head sizes that kernels are compiled for. A smaller one is padded with zeros.
-constexpr std::array kTensorCoreSizes = {32, 64, 96, 128};
+/// The head sizes that the plain kernels are compiled for. A smaller one is padded with zeros.
 constexpr std::array kPlainSizes = {64, 128, 256};
 
 /// Kernels count positions in 32 bits, and look a few tiles past the end.
@@ -36,6 +35,7 @@ constexpr int64_t kMaxBlocks = std::numeric_limits<int32_t>::max();
 constexpr int64_t kCohortBytes = int64_t{16} << 20;
 
 int64_t divideUp(int64_t dividend, int64_t divisor) { return (dividend + divisor - 1) / divisor; }
+int64_t roundUp(int64_t count, int64_t multiple) { return divideUp(count, multiple) * multiple; }
 
 /// Which instantiation of the kernels serves a problem.
 struct Variant {
@@ -99,14 +99,14 @@ Variant chooseVariant(const AttentionProblem& problem, Tensors like_query, Tenso
   bool has_positive_scale = static_cast<float>(problem.scale) > 0;
   bool uses_tensor_cores = problem.element_type == schema::ElementType::BF16 &&
                            problem.size % attention::kChunkElements == 0 &&
-                           problem.size <= kTensorCoreSizes.back() && has_positive_scale &&
+                           problem.size <= attention::kMaxTensorCoreSize && has_positive_scale &&
                            problem.is_aligned &&
                            are_aligned(like_query, problem.queries, problem.heads) &&
                            are_aligned(like_key, problem.keys, problem.groups);
   return {.uses_tensor_cores = uses_tensor_cores,
-          .padded_size = uses_tensor_cores
-                             ? *std::ranges::lower_bound(kTensorCoreSizes, problem.size)
-                             : *std::ranges::lower_bound(kPlainSizes, problem.size),
+          .padded_size = uses_tensor_cores ? static_cast<int>(roundUp(
+                                                 problem.size, attention::kTensorCoreSizeStep))
+                                           : *std::ranges::lower_bound(kPlainSizes, problem.size),
           .has_dropout = static_cast<float>(problem.dropout) > 0};
 }
 
@@ -194,8 +194,7 @@ absl::StatusOr<AttentionLaunches> planAttentionGradient(const AttentionProblem& 
   Variant variant =
       chooseVariant(problem, {&problem.query, &problem.output, &gradients.query, &gradients.output},
                     {&problem.key, &problem.value, &gradients.key, &gradients.value});
-  int64_t block_rows = variant.tiling(Kernel::kQueryGrad).block_rows;
-  int64_t padded_queries = divideUp(problem.queries, block_rows) * block_rows;
+  int64_t padded_queries = roundUp(problem.queries, variant.tiling(Kernel::kQueryGrad).block_rows);
 
   Constants constants = constantsOf(problem, variant);
   constants.query_grad = stridesOf(gradients.query);

@@ -68,7 +68,11 @@ class KeySteps {
   /// Starts to copy the first step.
   REPRISE_DEVICE KeySteps(Stage (&stages)[2], const QueryBlock& block, const Bf16* key,
                           const Bf16* value, const uint8_t* key_mask)
-      : stages_(stages), block_(block), key_(key), value_(value), key_mask_(key_mask) {
+      : stages_(stages),
+        block_(block),
+        key_(key, block.keySide(block.constants.key), 0),
+        value_(value, block.keySide(block.constants.value), 0),
+        key_mask_(key_mask) {
     fetch(stages_[0], 0);
   }
 
@@ -91,8 +95,8 @@ class KeySteps {
 
  private:
   REPRISE_DEVICE void fetch(Stage& stage, int first_key) {
-    startTileCopy(stage.key, key_, block_.keySide(block_.constants.key), first_key);
-    startTileCopy(stage.value, value_, block_.keySide(block_.constants.value), first_key);
+    key_.startCopyTo(stage.key);
+    value_.startCopyTo(stage.value);
     // Nothing looks at these before the next step, which hides their latency too.
 #pragma unroll
     for (int i = 0; i < kKeys / kWarpLanes; ++i) {
@@ -102,8 +106,8 @@ class KeySteps {
 
   Stage (&stages_)[2];
   const QueryBlock& block_;
-  const Bf16* key_;
-  const Bf16* value_;
+  TileCursor<kSize> key_;
+  TileCursor<kSize> value_;
   const uint8_t* key_mask_;
   uint32_t lane_masks_[kKeys / kWarpLanes];
 };

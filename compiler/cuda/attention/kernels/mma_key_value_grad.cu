@@ -48,30 +48,29 @@ struct Shared {
 };
 static_assert(sizeof(Shared) == kTiling.shared_bytes && sizeof(Shared) <= kMaxSharedBytes);
 
-/// Steps run through the queries of each head in turn.
-struct Step {
-  int head;
-  int first_query;
+/// Reads one head's queries, a stage at a time.
+class HeadReader {
+ public:
+  REPRISE_DEVICE HeadReader(const Head& head, int first_query, const Bf16* query,
+                            const Bf16* output_grad, const QueryTerms* workspace)
+      : query_(query, head.querySide(head.constants.query), first_query),
+        output_grad_(output_grad, head.querySide(head.constants.output_grad), first_query),
+        terms_(workspace + head.sequence() * head.constants.padded_queries + first_query) {}
 
-  REPRISE_DEVICE Step next(const KeyBlock& block) const {
-    if (first_query + kStepQueries < block.constants.queries) {
-      return {head, first_query + kStepQueries};
+  REPRISE_DEVICE void startCopyTo(Stage& stage) {
+    query_.startCopyTo(stage.query);
+    output_grad_.startCopyTo(stage.output_grad);
+    if (int pair = threadIndex(); pair < kStepQueries / 2) {
+      startCopy(&stage.terms[pair], globalAddress(terms_ + 2 * pair), true);
     }
-    return {head + 1, block.first_query};
+    terms_ += kStepQueries;
   }
-};
 
-REPRISE_DEVICE void startStageCopy(Stage& stage, const Head& head, int first_query,
-                                   const Bf16* query, const Bf16* output_grad,
-                                   const QueryTerms* workspace) {
-  const Constants& constants = head.constants;
-  startTileCopy(stage.query, query, head.querySide(constants.query), first_query);
-  startTileCopy(stage.output_grad, output_grad, head.querySide(constants.output_grad), first_query);
-  if (int pair = threadIndex(); pair < kStepQueries / 2) {
-    const QueryTerms* terms = workspace + head.sequence() * constants.padded_queries + first_query;
-    startCopy(&stage.terms[pair], globalAddress(terms + 2 * pair), true);
-  }
-}
+ private:
+  TileCursor<kSize> query_;
+  TileCursor<kSize> output_grad_;
+  const QueryTerms* terms_;
+};
 
 }  // namespace
 
@@ -82,17 +81,8 @@ void REPRISE_KERNEL_NAME(const Bf16* query, const Bf16* key, const Bf16* value,
                          const Constants constants) {
   auto& shared = *reinterpret_cast<Shared*>(attention_shared);
   KeyBlock block = ownKeys(constants, kTiling.block_rows, kStepQueries);
-  auto fetch = [&](Stage& stage, Step step) {
-    if (step.head == block.end_head) return;
-    startStageCopy(stage, block.withHead(step.head), step.first_query, query, output_grad,
-                   workspace);
-  };
-  // Under a causal mask, keys past the last query have no steps at all.
-  Step step = {block.first_query < constants.queries ? block.head : block.end_head,
-               block.first_query};
   startTileCopy(shared.key, key, block.keySide(constants.key), block.first_key);
   startTileCopy(shared.value, value, block.keySide(constants.value), block.first_key);
-  fetch(shared.stages[0], step);
 
   int warp_row = uniformWarpIndex() * kWarpKeys;
   int first_key = block.first_key + warp_row;
@@ -103,41 +93,53 @@ void REPRISE_KERNEL_NAME(const Bf16* query, const Bf16* key, const Bf16* value,
   Sums key_sums;
   Sums value_sums;
 
-  // `diagonal` is the last row that column 0 sees.
-  auto add_step = [&](const Stage& stage, int diagonal) {
+  auto add_step = [&](const Stage& stage, const Head& head, int first_query) {
+    // The last row that column 0 sees.
+    int diagonal = constants.is_causal ? first_query - first_key : kWarpKeys;
+    if (unmasked_rows == 0 || diagonal <= -kStepQueries) return;
+
+    // Size 64 with dropout needs every register. In this order ptxas spills none.
+    KeptWeights<kWarpKeys, kStepQueries> kept;
+    if constexpr (kHasDropout) {
+      kept = kept.ofKeys(dropout, Dropout::rowOf(head, first_query), first_key);
+    }
+    Scores grads = dotRows<kWarpKeys>(shared.value + warp_row, stage.output_grad);
     Scores weights = dotRows<kWarpKeys>(shared.key + warp_row, stage.query);
     if (diagonal < kWarpKeys - 1) [[unlikely]] {
       weights.forEach([&](float& score, int r, int c) {
         if (laneRow(r) > diagonal + laneColumn(c)) score = -kInfinity;
       });
     }
-    Scores grads = dotRows<kWarpKeys>(shared.value + warp_row, stage.output_grad);
-    KeptWeights<kWarpKeys, kStepQueries> kept;
-    if constexpr (kHasDropout) {
-      uint32_t first_row = Dropout::rowOf(block.withHead(step.head), step.first_query);
-      kept = kept.ofKeys(dropout, first_row, first_key);
-    }
-    weights.forEach([&](float& element, int r, int c) {
-      QueryTerms terms = stage.termsAt(c);
-      bool is_kept = !kHasDropout || kept.at(r, c);
-      float weight = exp2(fma(element, log2_scale, -terms.logsumexp));
-      float& grad = grads.at(r, c);
-      grad = weight * fma(is_kept ? grad : 0, constants.keep_scale, -terms.mean_grad);
-      element = is_kept ? weight : 0;
+
+    Scores dropped;
+    weights.forEach([&](float& weight, int r, int c) {
+      weight = exp2(fma(weight, log2_scale, -stage.termsAt(c).logsumexp));
+      dropped.at(r, c) = !kHasDropout || kept.at(r, c) ? weight : 0;
     });
-    addWeightedRows(value_sums, weights, stage.output_grad);
+    addWeightedRows(value_sums, dropped, stage.output_grad);
+
+    grads.forEach([&](float& grad, int r, int c) {
+      if (kHasDropout && !kept.at(r, c)) grad = 0;
+      grad = weights.at(r, c) * fma(grad, constants.keep_scale, -stage.termsAt(c).mean_grad);
+    });
     addWeightedRows(key_sums, grads, stage.query);
   };
 
-  finishCopies();
 #pragma nounroll
-  for (int stage = 0; step.head != block.end_head; stage ^= 1) {
-    Step next = step.next(block);
-    fetch(shared.stages[stage ^ 1], next);
-    int diagonal = constants.is_causal ? step.first_query - first_key : kWarpKeys;
-    if (unmasked_rows != 0 && diagonal > -kStepQueries) add_step(shared.stages[stage], diagonal);
+  for (int index = block.head; index < block.end_head; ++index) {
+    Head head = block.withHead(index);
+    HeadReader reader(head, block.first_query, query, output_grad, workspace);
+    // Under a causal mask, keys past the last query have no steps at all.
+    if (block.first_query < constants.queries) reader.startCopyTo(shared.stages[0]);
     finishCopies();
-    step = next;
+    int stage = 0;
+#pragma nounroll
+    for (int first = block.first_query; first < constants.queries; first += kStepQueries) {
+      if (first + kStepQueries < constants.queries) reader.startCopyTo(shared.stages[stage ^ 1]);
+      add_step(shared.stages[stage], head, first);
+      finishCopies();
+      stage ^= 1;
+    }
   }
 
   auto finish = [&](Sums& sums, float factor) {

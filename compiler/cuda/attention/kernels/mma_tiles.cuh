@@ -12,58 +12,80 @@ struct SharedRow {
   Chunk chunks[tensorCorePitchBytes(kSize) / kChunkBytes];
 };
 
-/// `kThreads` threads share the chunks of `kRows` rows of a tensor. Calls
-/// `visit(row, chunk, global_address, is_within_view)` for each chunk of this one.
+/// A thread's way down a view whose chunks `kThreads` threads share. It carries its address from
+/// tile to tile, so that a row costs one addition.
 ///
 /// Shared memory serves eight lanes' chunks at once, so eight lanes take 128 bytes of one row. If
 /// rows do not divide so, they take 64 bytes each of two rows that are four apart, which the odd
 /// pitch puts in opposite halves of the banks.
-template <int kRows, int kSize, int kThreads>
-REPRISE_DEVICE void forEachChunk(const Bf16* tensor, const HeadView& view, int first_position,
-                                 auto visit) {
-  constexpr int kRowChunks = kSize / kChunkElements;
-  constexpr int kRowThreads = kRowChunks % 8 == 0 ? 8 : 4;
-  constexpr int kPassRows = kThreads / kRowThreads;
-  static_assert(kRowChunks % kRowThreads == 0 && kRows % kPassRows == 0);
+template <int kSize, int kThreads = kBlockThreads>
+class TileCursor {
+ public:
+  REPRISE_DEVICE TileCursor(const Bf16* tensor, const HeadView& view, int first_position)
+      : address_(globalAddress(tensor + view.offsetOf(first_position + firstRow(), firstColumn()))),
+        pass_bytes_(kPassRows * view.stride * sizeof(Bf16)),
+        rows_left_(view.positions - first_position - firstRow()),
+        last_rows_left_(firstColumn() + kSize - kPassColumns < view.size ? rows_left_ : 0) {}
 
-  uint32_t thread = threadIndex() % kThreads;
-  int row = kRowThreads == 8 ? thread / 8 : thread / 32 * 8 + thread / 8 % 4 + (thread & 4);
-  int chunk = thread % kRowThreads;
-  int64_t stride_bytes = view.stride * sizeof(Bf16);
-  // Only the second term changes from step to step, and it is the same for all lanes.
-  uint64_t address = advance(globalAddress(tensor + view.offsetOf(row, chunk * kChunkElements)),
-                             first_position * stride_bytes);
-  int rows_left = view.positions - first_position - row;
-#pragma unroll
-  for (int rows = 0; rows < kRows; rows += kPassRows) {
-#pragma unroll
-    for (int chunks = 0; chunks < kRowChunks; chunks += kRowThreads) {
-      visit(row + rows, chunk + chunks, address + chunks * kChunkBytes,
-            rows < rows_left && (chunk + chunks) * kChunkElements < view.size);
-    }
-    address = advance(address, kPassRows * stride_bytes);
+  /// Starts to fill `tile` with the next rows, and with zeros where the view ends.
+  template <int kRows>
+  REPRISE_DEVICE void startCopyTo(SharedRow<kSize> (&tile)[kRows]) {
+    pass<kRows>([&](int row, int chunk, uint64_t address, bool is_within_view) {
+      startCopy(&tile[row].chunks[chunk], address, is_within_view);
+    });
   }
-}
 
-/// The block starts to fill `tile` from `first_position` on, with zeros where the view ends.
+  /// Overwrites the next rows, as far as the view goes.
+  template <int kRows>
+  REPRISE_DEVICE void storeFrom(const SharedRow<kSize>* tile) {
+    pass<kRows>([&](int row, int chunk, uint64_t address, bool is_within_view) {
+      Chunk contents = tile[row].chunks[chunk];
+      if (is_within_view) storeChunk(address, contents);
+    });
+  }
+
+ private:
+  static constexpr int kRowChunks = kSize / kChunkElements;
+  static constexpr int kRowThreads = kRowChunks % 8 == 0 ? 8 : 4;
+  static constexpr int kPassRows = kThreads / kRowThreads;
+  static constexpr int kPassColumns = kRowThreads * kChunkElements;
+  static_assert(kSize % kPassColumns == 0 && kPassColumns >= kTensorCoreSizeStep);
+
+  static REPRISE_DEVICE int firstRow() {
+    uint32_t thread = threadIndex() % kThreads;
+    return kRowThreads == 8 ? thread / 8 : thread / 32 * 8 + thread / 8 % 4 + (thread & 4);
+  }
+  static REPRISE_DEVICE int firstChunk() { return threadIndex() % kRowThreads; }
+  static REPRISE_DEVICE int firstColumn() { return firstChunk() * kChunkElements; }
+
+  template <int kRows>
+  REPRISE_DEVICE void pass(auto visit) {
+    static_assert(kRows % kPassRows == 0);
+#pragma unroll
+    for (int rows = 0; rows < kRows; rows += kPassRows) {
+#pragma unroll
+      for (int chunks = 0; chunks < kRowChunks; chunks += kRowThreads) {
+        visit(firstRow() + rows, firstChunk() + chunks, address_ + chunks * kChunkBytes,
+              rows < (chunks + kRowThreads == kRowChunks ? last_rows_left_ : rows_left_));
+      }
+      address_ += pass_bytes_;
+    }
+    rows_left_ -= kRows;
+    last_rows_left_ -= kRows;
+  }
+
+  uint64_t address_;
+  int64_t pass_bytes_;
+  int rows_left_;
+  /// For the last chunk of the thread in a row, which alone can be padding.
+  int last_rows_left_;
+};
+
+/// The block starts to fill `tile` from `first_position` on.
 template <int kSize, int kRows>
 REPRISE_DEVICE void startTileCopy(SharedRow<kSize> (&tile)[kRows], const Bf16* tensor,
                                   const HeadView& view, int first_position) {
-  forEachChunk<kRows, kSize, kBlockThreads>(
-      tensor, view, first_position, [&](int row, int chunk, uint64_t address, bool is_within_view) {
-        startCopy(&tile[row].chunks[chunk], address, is_within_view);
-      });
-}
-
-/// The warp writes what lies within the view of `kRows` rows.
-template <int kRows, int kSize>
-REPRISE_DEVICE void storeWarpTile(const SharedRow<kSize>* tile, Bf16* tensor, const HeadView& view,
-                                  int first_position) {
-  forEachChunk<kRows, kSize, kWarpLanes>(
-      tensor, view, first_position, [&](int row, int chunk, uint64_t address, bool is_within_view) {
-        Chunk contents = tile[row].chunks[chunk];
-        if (is_within_view) storeChunk(address, contents);
-      });
+  TileCursor<kSize>(tensor, view, first_position).startCopyTo(tile);
 }
 
 }  // namespace reprise::cuda::attention

@@ -119,7 +119,7 @@ REPRISE_DEVICE void storeMatrix(const WarpMatrix<kRows, kSize>& matrix, SharedRo
       pairs[c / 2 * kQuadLanes] = matrix.pairAt(r, c);
   }
   syncWarp();
-  storeWarpTile<kRows>(staging, tensor, view, first_position);
+  TileCursor<kSize, kWarpLanes>(tensor, view, first_position).template storeFrom<kRows>(staging);
 }
 
 }  // namespace reprise::cuda::attention

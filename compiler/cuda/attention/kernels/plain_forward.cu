@@ -49,7 +49,7 @@ void REPRISE_KERNEL_NAME(const void* query, const void* key, const void* value,
     shared.weights.store(weights);
     // A team reads back only its own rows.
     syncWarp();
-    addWeightedRows(sum, shared.value, [&](int q, int k) { return shared.weights.at[q][k]; });
+    addWeightedRows(sum, shared.value, [&](int q, int k) { return shared.weights.fourKeys(q, k); });
     syncBlock();
   }
 

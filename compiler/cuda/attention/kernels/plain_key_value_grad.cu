@@ -32,7 +32,7 @@ void REPRISE_KERNEL_NAME(const void* query, const void* key, const void* value,
   auto add = [&](auto& sums, const Scores& weights, const auto& rows) {
     shared.weights.store(weights);
     syncBlock();
-    addWeightedRows(sums, rows, [&](int k, int q) { return shared.weights.at[q][k]; });
+    addWeightedRows(sums, rows, [&](int k, int q) { return shared.weights.fourQueries(k, q); });
     syncBlock();
   };
 

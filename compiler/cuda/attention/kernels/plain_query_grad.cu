@@ -63,7 +63,7 @@ void REPRISE_KERNEL_NAME(const void* query, const void* key, const void* value,
     shared.weights.store(scoreGradients(shared, terms, origin, key_mask, stream).grads);
     // A team reads back only its own rows.
     syncWarp();
-    addWeightedRows(sum, shared.key, [&](int q, int k) { return shared.weights.at[q][k]; });
+    addWeightedRows(sum, shared.key, [&](int q, int k) { return shared.weights.fourKeys(q, k); });
     syncBlock();
   }
   sum.store(constants.scale, query_grad, block.querySide(constants.query_grad), block.first_query,

@@ -1,5 +1,4 @@
-// The parts of the plain kernels: tiles of f32 in shared memory, and products by fused
-// multiply-add.
+// The parts of the plain kernels: tiles of f32 in shared memory, and their products.
 //
 // A block is 16 teams of 8 threads. A team owns successive rows of a matrix, and each of its
 // threads owns four successive columns of every 32, which for scores are the keys of one draw.
@@ -41,25 +40,30 @@ struct PlainTile {
   /// Elements move one by one, so nothing need be aligned.
   REPRISE_DEVICE void load(const void* tensor, const HeadView& view, int first_position,
                            const Constants& constants) {
-    withElementType(constants, [&]<typename Element>(Element) {
-    // Enough loads in flight to cover the latency of global memory.
-#pragma unroll 8
-      for (uint32_t pass = 0; pass < kRows * kSize / kBlockThreads; ++pass) {
-        uint32_t index = pass * kBlockThreads + threadIndex();
-        int row = index / kSize;
-        int column = index % kSize;
-        Element element = {};
-        if (view.holds(first_position + row, column)) {
-          element =
-              static_cast<const Element*>(tensor)[view.offsetOf(first_position + row, column)];
+    // A warp takes four successive rows at a time, which lie one after the other in the tile.
+    int first_row = threadIndex() / kWarpLanes * 4;
+    auto load_rows = [&]<typename Element>(Element) {
+#pragma unroll 2
+      for (int rows = 0; rows < kRows; rows += 4 * kBlockWarps) {
+        int position = first_position + first_row + rows;
+        const auto* source =
+            static_cast<const Element*>(tensor) + view.offsetOf(position, laneIndex());
+        float* target = elements + plainRowOffset(first_row + rows, kSize) + laneIndex();
+#pragma unroll
+        for (int row = 0; row < 4; ++row, source += view.stride) {
+#pragma unroll
+          for (int column = 0; column < kSize; column += kWarpLanes) {
+            bool is_held = view.holds(position + row, laneIndex() + column);
+            target[row * kSize + column] = widen(is_held ? source[column] : Element());
+          }
         }
-        elements[plainRowOffset(row, kSize) + column] = widen(element);
       }
-    });
+    };
+    withElementType(constants, load_rows);
   }
 
   REPRISE_DEVICE Float4 fourAt(int row, int column) const {
-    return *reinterpret_cast<const Float4*>(elements + plainRowOffset(row, kSize) + column);
+    return loadFour(elements + plainRowOffset(row, kSize) + column);
   }
 
   alignas(Float4) float elements[plainRowOffset(kRows, kSize)];
@@ -113,17 +117,16 @@ REPRISE_DEVICE ThreadScores<kQueries> dotRows(const PlainTile<kQueries, kSize>& 
                                               const PlainTile<kPlainTileKeys, kSize>& rhs,
                                               int size) {
   ThreadScores<kQueries> product;
-#pragma unroll 2
+#pragma nounroll
   for (int column = 0; column < size; column += 4) {
+    Float4 b[4];
+#pragma unroll
+    for (int c = 0; c < 4; ++c) b[c] = rhs.fourAt(threadColumn() + c, column);
 #pragma unroll
     for (int r = 0; r < product.kThreadRows; ++r) {
       Float4 a = lhs.fourAt(product.row(r), column);
 #pragma unroll
-      for (int c = 0; c < 4; ++c) {
-        Float4 b = rhs.fourAt(threadColumn() + c, column);
-#pragma unroll
-        for (int i = 0; i < 4; ++i) product[r][c] = fma(a[i], b[i], product[r][c]);
-      }
+      for (int i = 0; i < 4; ++i) product[r] += a[i] * Float4{b[0][i], b[1][i], b[2][i], b[3][i]};
     }
   }
   return product;
@@ -135,24 +138,39 @@ struct SharedWeights {
   REPRISE_DEVICE void store(ThreadScores<kQueries> weights) {
 #pragma unroll
     for (int r = 0; r < weights.kThreadRows; ++r) {
-      *reinterpret_cast<Float4*>(&at[weights.row(r)][threadColumn()]) = weights[r];
+      storeFour(&at[weights.row(r)][threadColumn()], weights[r]);
     }
+  }
+
+  REPRISE_DEVICE Float4 fourKeys(int query, int first_key) const {
+    return loadFour(&at[query][first_key]);
+  }
+
+  REPRISE_DEVICE Float4 fourQueries(int key, int first_query) const {
+    const auto* rows = at + first_query;
+    return {rows[0][key], rows[1][key], rows[2][key], rows[3][key]};
   }
 
   alignas(Float4) float at[kQueries][kPlainWeightsPitch];
 };
 
-/// Adds `weight(row, inner) * rows[inner]`, for every `inner`, to each row of `sum`.
+/// sum += weights[kRows, kInner] * rows. `four_weights(row, inner)` gives four successive weights.
 template <int kRows, int kSize, int kInner>
 REPRISE_DEVICE void addWeightedRows(ThreadMatrix<kRows, kSize>& sum,
-                                    const PlainTile<kInner, kSize>& rows, auto weight) {
-#pragma unroll 4
-  for (int inner = 0; inner < kInner; ++inner) {
+                                    const PlainTile<kInner, kSize>& rows, auto four_weights) {
+#pragma nounroll
+  for (int inner = 0; inner < kInner; inner += 4) {
+    Float4 weights[ThreadMatrix<kRows, kSize>::kThreadRows];
 #pragma unroll
-    for (int f = 0; f < sum.kThreadFours; ++f) {
-      Float4 four = rows.fourAt(inner, threadColumn() + f * kTeamColumns);
+    for (int r = 0; r < sum.kThreadRows; ++r) weights[r] = four_weights(sum.row(r), inner);
 #pragma unroll
-      for (int r = 0; r < sum.kThreadRows; ++r) sum.fours[r][f] += weight(sum.row(r), inner) * four;
+    for (int i = 0; i < 4; ++i) {
+#pragma unroll
+      for (int f = 0; f < sum.kThreadFours; ++f) {
+        Float4 four = rows.fourAt(inner + i, threadColumn() + f * kTeamColumns);
+#pragma unroll
+        for (int r = 0; r < sum.kThreadRows; ++r) sum.fours[r][f] += weights[r][i] * four;
+      }
     }
   }
 }

@@ -101,7 +101,7 @@ REPRISE_DEVICE float highBf16(uint32_t pair) {
   return __builtin_bit_cast(float, pair & 0xFFFF0000);
 }
 
-// Asynchronous copies and tensor cores
+// Memory and tensor cores
 
 REPRISE_DEVICE uint32_t sharedAddress(const void* pointer) {
   using SharedPointer = const __attribute__((address_space(3))) void*;
@@ -113,15 +113,26 @@ REPRISE_DEVICE uint64_t globalAddress(const void* pointer) {
   return reinterpret_cast<uintptr_t>((GlobalPointer)pointer);
 }
 
-/// A sum that the optimizer cannot see into. It would refactor a chain of them into a 64-bit
-/// multiplication for every address.
-REPRISE_DEVICE uint64_t advance(uint64_t address, int64_t bytes) {
-  asm("add.s64 %0, %0, %1;" : "+l"(address) : "l"(bytes));
-  return address;
-}
-
 REPRISE_DEVICE void storeChunk(uint64_t global_address, Chunk chunk) {
   *reinterpret_cast<__attribute__((address_space(1))) Chunk*>(global_address) = chunk;
+}
+
+/// In one instruction. Clang splits a vector whose elements are used singly, and the four narrow
+/// loads conflict in the banks.
+REPRISE_DEVICE Float4 loadFour(const float* shared) {
+  float x, y, z, w;
+  asm volatile("ld.shared.v4.f32 {%0, %1, %2, %3}, [%4];"
+               : "=f"(x), "=f"(y), "=f"(z), "=f"(w)
+               : "r"(sharedAddress(shared))
+               : "memory");
+  return {x, y, z, w};
+}
+
+REPRISE_DEVICE void storeFour(float* shared, Float4 four) {
+  asm volatile("st.shared.v4.f32 [%0], {%1, %2, %3, %4};"
+               :
+               : "r"(sharedAddress(shared)), "f"(four.x), "f"(four.y), "f"(four.z), "f"(four.w)
+               : "memory");
 }
 
 /// Starts to copy a chunk from global memory, around the L1 cache. Unless `is_present`, it reads
@@ -167,8 +178,7 @@ REPRISE_DEVICE Matrices loadMatricesTransposed(const void* shared_row) {
 /// sum[16, 8] += a[16, 16] * b[8, 16]'.
 ///
 /// `a` is its top left, bottom left, top right and bottom right quarter, and `b` its two halves,
-/// all laid out as `Matrices`. So is `sum`: its top half in elements 0 and 1, its bottom in 2
-/// and 3.
+/// all laid out as `Matrices`. So is `sum`: elements 0 and 1 are of its top half.
 REPRISE_DEVICE void mma(float (&sum)[4], const Matrices& a, uint32_t b_left, uint32_t b_right) {
   asm volatile(
       "mma.sync.aligned.m16n8k16.row.col.f32.bf16.bf16.f32 "
