@@ -1,13 +1,26 @@
 reprise_tablegen(reprise_cpu_passes_inc cpu/passes.td passes.h.inc "-gen-pass-decls -name Cpu")
+reprise_tablegen(reprise_cuda_passes_inc cuda/passes.td passes.h.inc "-gen-pass-decls -name Cuda")
 
-# Only code.cc, emit_kernels.cc and native_code.cc include upstream dialects, which are slow to parse.
+# The GPUs that the compiler knows by name are data, compiled in.
+file(READ cuda/devices.json devices_json)
+file(CONFIGURE OUTPUT cuda/devices.json.inc CONTENT "R\"json(@devices_json@)json\"" @ONLY)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS cuda/devices.json)
+add_library(reprise_cuda_devices STATIC cuda/device.cc)
+target_link_libraries(reprise_cuda_devices PUBLIC reprise_support)
+
+# Upstream dialects are slow to parse, so the emitters reach them only through codegen/code.h and
+# cuda/emitter.h.
 reprise_mlir_library(reprise_compiler
   SOURCES
+    backend.cc
     codegen/code.cc
     codegen/elements.cc
+    codegen/machine.cc
     codegen/scalar_bodies.cc
+    codegen/workload.cc
     compiler.cc
     cpu/attention_emitter.cc
+    cpu/backend.cc
     cpu/emit_kernels.cc
     cpu/emitter.cc
     cpu/estimate_kernels.cc
@@ -16,11 +29,21 @@ reprise_mlir_library(reprise_compiler
     cpu/native_code.cc
     cpu/target.cc
     cpu/tiles.cc
+    cuda/backend.cc
+    cuda/describe_kernel.cc
+    cuda/emit_kernels.cc
+    cuda/emitter.cc
+    cuda/estimate_kernels.cc
+    cuda/loop_emitters.cc
+    cuda/ptx.cc
+    cuda/reduction_emitters.cc
     pipeline.cc
     program_writer.cc
     refusal.cc
-  LIBRARIES reprise_frontends reprise_passes reprise_format lldELF lldCommon)
-add_dependencies(reprise_compiler reprise_cpu_passes_inc)
+  LIBRARIES
+    reprise_cuda_attention reprise_cuda_devices reprise_format reprise_frontends reprise_passes
+    lldELF lldCommon)
+add_dependencies(reprise_compiler reprise_cpu_passes_inc reprise_cuda_passes_inc)
 target_include_directories(reprise_compiler SYSTEM PRIVATE ${LLD_INCLUDE_DIRS})
 
 find_package(CLI11 REQUIRED)

@@ -34,12 +34,12 @@ absl::StatusOr<std::string> locateWeights(const Model& model, const CompileOptio
 
 absl::StatusOr<schema::ProgramT> compileModel(const std::filesystem::path& path,
                                               const CompileOptions& options) {
-  ASSIGN_OR_RETURN(cpu::Target target, cpu::Target::parse(options.target));
+  ASSIGN_OR_RETURN(std::unique_ptr<Backend> backend, Backend::create(options));
   std::unique_ptr<mlir::MLIRContext> context = createContext();
   ASSIGN_OR_RETURN(Model model, readModel(*context, path, options.model));
   ASSIGN_OR_RETURN(std::string weights_path, locateWeights(model, options));
 
-  Pipeline pipeline(std::move(model), path.string(), options, std::move(target));
+  Pipeline pipeline(std::move(model), path.string(), options, std::move(backend));
   RETURN_IF_ERROR(pipeline.buildTrainingStep());
   ASSIGN_OR_RETURN(schema::ProgramT program, pipeline.compileStep());
   program.weights_path = std::move(weights_path);

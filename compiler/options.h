@@ -13,7 +13,14 @@ namespace reprise {
 struct CompileOptions {
   ModelOptions model;
   std::optional<int64_t> budget_bytes;
-  std::string target = "cpu";
+  /// If empty: the device's, or else cpu.
+  std::string target;
+  /// A GPU's name or the file of its description; empty for the target's usual one.
+  std::string device;
+  /// Device memory that is left to the driver and the libraries.
+  std::optional<int64_t> reserve_bytes;
+  /// f32 or bf16.
+  std::string precision = "f32";
   std::string optimizer = "adamw";
   /// 0 turns clipping off.
   double clip_norm = 1;

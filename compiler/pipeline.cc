@@ -4,8 +4,8 @@
 #include "mlir/Pass/PassManager.h"
 #include "mlir/Transforms/Passes.h"
 
-#include "compiler/cpu/native_code.h"
 #include "compiler/cpu/passes.h"
+#include "compiler/cuda/passes.h"
 #include "compiler/program_writer.h"
 #include "compiler/refusal.h"
 #include "dialects/exec/ops.h"
@@ -44,6 +44,7 @@ format::ReserveInputs reserveInputsOf(const Model& model, int max_threads) {
 void registerDialects(mlir::DialectRegistry& registry) {
   registry.insert<graph::GraphDialect, exec::ExecDialect>();
   cpu::registerEmittedDialects(registry);
+  cuda::registerEmittedDialects(registry);
 }
 
 std::unique_ptr<mlir::MLIRContext> createContext() {
@@ -56,11 +57,14 @@ std::unique_ptr<mlir::MLIRContext> createContext() {
   return context;
 }
 
-Pipeline::Pipeline(Model model, std::string name, CompileOptions options, cpu::Target target)
+Pipeline::Pipeline(Model model, std::string name, CompileOptions options,
+                   std::unique_ptr<Backend> backend)
     : model_(std::move(model)),
       options_(std::move(options)),
-      target_(std::move(target)),
-      diagnostics_(*model_.module->getContext(), std::move(name)) {}
+      backend_(std::move(backend)),
+      diagnostics_(*model_.module->getContext(), std::move(name)) {
+  if (!options_.budget_bytes) options_.budget_bytes = backend_->traits().memory_bytes;
+}
 
 absl::Status Pipeline::buildTrainingStep() {
   RETURN_IF_ERROR(stage("model", kModel, [] { return success(); }));
@@ -72,14 +76,16 @@ absl::Status Pipeline::buildTrainingStep() {
 }
 
 absl::StatusOr<schema::ProgramT> Pipeline::compileStep() {
-  RETURN_IF_ERROR(stage(createChunkLossPass(), kModel));
+  Backend::Traits traits = backend_->traits();
+  RETURN_IF_ERROR(stage(createChunkLossPass({.max_bytes = traits.logits_chunk_bytes,
+                                             .class_multiple = traits.class_multiple}),
+                        kModel));
   RETURN_IF_ERROR(stage(createDecomposePass(), kModel));
   RETURN_IF_ERROR(stage(mlir::createCanonicalizerPass(), kCompiler));
-  RETURN_IF_ERROR(stage(createFusePass(), kCompiler));
-  RETURN_IF_ERROR(stage("cpu-estimate-kernels", kCompiler, [&] {
-    cpu::estimateKernels(*model_.module, target_, options_.threads, options_.max_threads);
-    return success();
-  }));
+  RETURN_IF_ERROR(stage(createFusePass({traits.library_calls}), kCompiler));
+  if (options_.precision == "bf16") RETURN_IF_ERROR(stage(createNarrowPass(), kCompiler));
+  RETURN_IF_ERROR(
+      stage("estimate-kernels", kModel, [&] { return backend_->estimateKernels(*model_.module); }));
   ASSIGN_OR_RETURN(schema::ProgramT program, planStep());
   if (!options_.plans_only) RETURN_IF_ERROR(generateCode(program));
   return program;
@@ -88,23 +94,24 @@ absl::StatusOr<schema::ProgramT> Pipeline::compileStep() {
 absl::StatusOr<schema::ProgramT> Pipeline::planStep() {
   ModuleOp module = *model_.module;
   format::ReserveInputs reserve = reserveInputsOf(model_, options_.max_threads);
+  int64_t alignment_bytes = backend_->traits().alignment_bytes;
   std::optional<int64_t> arena_limit_bytes = options_.budget_bytes;
-  if (arena_limit_bytes) *arena_limit_bytes -= format::reserveBytes(reserve);
+  if (arena_limit_bytes) *arena_limit_bytes -= backend_->reserveBytes(reserve);
 
   llvm::FailureOr<int64_t> least_arena_bytes;
   RETURN_IF_ERROR(stage("rematerialize", kModel, [&]() -> LogicalResult {
-    return least_arena_bytes =
-               rematerialize(findTrainEntry(module), options_.recompute, arena_limit_bytes);
+    return least_arena_bytes = rematerialize(findTrainEntry(module), options_.recompute,
+                                             arena_limit_bytes, alignment_bytes);
   }));
-  int64_t min_budget_bytes = format::peakBytes(*least_arena_bytes, reserve);
+  int64_t min_budget_bytes = backend_->peakBytes(*least_arena_bytes, reserve);
 
   llvm::FailureOr<ArenaPeak> arena_peak;
   RETURN_IF_ERROR(stage("assign-memory", kCompiler, [&]() -> LogicalResult {
-    return arena_peak = assignMemory(findTrainEntry(module));
+    return arena_peak = assignMemory(findTrainEntry(module), alignment_bytes);
   }));
 
-  schema::ProgramT program = describeProgram(model_, target_, options_);
-  program.peak_bytes = format::peakBytes(static_cast<int64_t>(program.arena_bytes), reserve);
+  schema::ProgramT program = describeProgram(model_, *backend_, options_);
+  program.peak_bytes = backend_->peakBytes(static_cast<int64_t>(program.arena_bytes), reserve);
   summarize(program, options_, *arena_peak, min_budget_bytes);
   if (!options_.budget_bytes) return program;
   if (*options_.budget_bytes < min_budget_bytes) return refuseBudget(program, options_);
@@ -116,15 +123,14 @@ absl::StatusOr<schema::ProgramT> Pipeline::planStep() {
 }
 
 absl::Status Pipeline::generateCode(schema::ProgramT& program) {
-  RETURN_IF_ERROR(stage("cpu-emit-kernels", kCompiler, [&] {
-    cpu::emitKernels(*model_.module, target_);
+  RETURN_IF_ERROR(stage("emit-kernels", kCompiler, [&] {
+    backend_->emitKernels(*model_.module);
     return success();
   }));
-  ASSIGN_OR_RETURN(cpu::NativeCode code,
-                   cpu::generateNativeCode(*model_.module, target_, options_.dump.has_value()));
-  program.code.assign(code.shared_object.begin(), code.shared_object.end());
-  RETURN_IF_ERROR(dump("kernels.ll", code.llvm_ir));
-  return dump("kernels.s", code.assembly);
+  ASSIGN_OR_RETURN(Listings listings,
+                   backend_->generateCode(*model_.module, program, options_.dump.has_value()));
+  for (const auto& [name, text] : listings) RETURN_IF_ERROR(dump(name, text));
+  return absl::OkStatus();
 }
 
 absl::Status Pipeline::stage(StringRef name, absl::StatusCode blame,

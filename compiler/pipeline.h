@@ -6,7 +6,7 @@
 
 #include "mlir/Pass/Pass.h"
 
-#include "compiler/cpu/target.h"
+#include "compiler/backend.h"
 #include "compiler/options.h"
 #include "frontends/diagnostics.h"
 #include "frontends/model.h"
@@ -22,7 +22,7 @@ std::unique_ptr<mlir::MLIRContext> createContext();
 class Pipeline {
  public:
   /// `name` stands for the model in messages.
-  Pipeline(Model model, std::string name, CompileOptions options, cpu::Target target);
+  Pipeline(Model model, std::string name, CompileOptions options, std::unique_ptr<Backend> backend);
 
   /// Adds the backward pass and the optimizer to the forward graph.
   absl::Status buildTrainingStep();
@@ -42,7 +42,7 @@ class Pipeline {
 
   Model model_;
   CompileOptions options_;
-  cpu::Target target_;
+  std::unique_ptr<Backend> backend_;
   DiagnosticCapture diagnostics_;
   int dumps_ = 0;
 };

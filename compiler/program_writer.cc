@@ -2,7 +2,6 @@
 
 #include "absl/strings/str_format.h"
 
-#include "compiler/cpu/emitter.h"
 #include "dialects/exec/ops.h"
 
 namespace reprise {
@@ -50,16 +49,6 @@ std::unique_ptr<schema::VariableT> describe(graph::VariableOp op, exec::SliceAtt
   return variable;
 }
 
-std::unique_ptr<schema::KernelT> describe(graph::KernelOp op, const cpu::Target& target) {
-  cpu::Work work = cpu::Emitter::create(op, target)->work();
-  auto kernel = std::make_unique<schema::KernelT>();
-  kernel->symbol = op.getSymName();
-  kernel->units = work.units;
-  kernel->grain = work.grain;
-  kernel->scratch_bytes = work.scratchBytes();
-  return kernel;
-}
-
 /// "layer 3 mlp.up backward". An op with no role goes by its kernel.
 std::string labelOf(exec::LaunchOp launch) {
   graph::TagAttr tag = graph::tagOf(launch);
@@ -89,12 +78,15 @@ std::string spellOptions(const schema::ProgramT& program, const CompileOptions& 
     if (variable->name != "input_ids" || variable->shape.size() != 2) continue;
     text = absl::StrFormat("--batch %d --seq %d ", variable->shape[0], variable->shape[1]);
   }
-  absl::StrAppendFormat(&text, "--target cpu:%s --optimizer %s --clip-norm %g --recompute %s",
-                        program.target->name, options.optimizer, options.clip_norm,
-                        options.recompute);
+  absl::StrAppendFormat(
+      &text, "--target %s:%s --precision %s --optimizer %s --clip-norm %g --recompute %s",
+      isForGpu(program) ? "cuda" : "cpu", program.target->name, options.precision,
+      options.optimizer, options.clip_norm, options.recompute);
   if (options.model.dropout) absl::StrAppendFormat(&text, " --dropout %g", *options.model.dropout);
   if (!options.loss.empty()) text += " --loss " + options.loss;
-  return text + absl::StrFormat(" --max-threads %d", options.max_threads);
+  if (!options.device.empty()) text += " --device " + options.device;
+  if (!isForGpu(program)) absl::StrAppendFormat(&text, " --max-threads %d", options.max_threads);
+  return text;
 }
 
 void summarizeMemory(const schema::ProgramT& program, const ArenaPeak& peak,
@@ -117,7 +109,8 @@ void summarizeMemory(const schema::ProgramT& program, const ArenaPeak& peak,
   add("batch and settings",
       bytes_of(Kind::Input) + bytes_of(Kind::Setting) + bytes_of(Kind::Output));
   add("padding", program.arena_bytes - listed_bytes);
-  add("process reserve", program.peak_bytes - program.arena_bytes);
+  add(isForGpu(program) ? "driver and library reserve" : "process reserve",
+      program.peak_bytes - program.arena_bytes);
 }
 
 void summarizeTime(const schema::EntryT& entry, schema::SummaryT& summary) {
@@ -143,7 +136,7 @@ void summarizeTime(const schema::EntryT& entry, schema::SummaryT& summary) {
 
 }  // namespace
 
-schema::ProgramT describeProgram(const Model& model, const cpu::Target& target,
+schema::ProgramT describeProgram(const Model& model, const Backend& backend,
                                  const CompileOptions& options) {
   ModuleOp module = *model.module;
   exec::ArenaOp arena = *module.getOps<exec::ArenaOp>().begin();
@@ -152,11 +145,7 @@ schema::ProgramT describeProgram(const Model& model, const cpu::Target& target,
   schema::ProgramT program;
   program.arena_bytes = arena.getBytes();
   program.budget_bytes = options.budget_bytes.value_or(0);
-  program.max_threads = options.max_threads;
-  program.target = std::make_unique<schema::TargetT>();
-  program.target->architecture = target.architecture;
-  program.target->name = target.name;
-  program.target->features = target.features;
+  backend.describeTarget(program);
 
   for (exec::PlaceOp place : arena.getOps<exec::PlaceOp>()) {
     program.variables.push_back(
@@ -165,7 +154,7 @@ schema::ProgramT describeProgram(const Model& model, const cpu::Target& target,
   DenseMap<Operation*, uint32_t> kernel_indexes;
   for (graph::KernelOp kernel : module.getOps<graph::KernelOp>()) {
     kernel_indexes[kernel] = program.kernels.size();
-    program.kernels.push_back(describe(kernel, target));
+    program.kernels.push_back(std::make_unique<schema::KernelT>(backend.describeKernel(kernel)));
   }
   for (exec::EntryOp op : arena.getOps<exec::EntryOp>()) {
     schema::EntryT& entry = *program.entries.emplace_back(std::make_unique<schema::EntryT>());

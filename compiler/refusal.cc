@@ -23,8 +23,11 @@ std::string listRemedies(const schema::ProgramT& smallest, const CompileOptions&
   if (int64_t state = variableBytes(smallest, schema::VariableKind::OptimizerState); state > 0) {
     add("--optimizer sgd", "drops the " + formatBytes(state) + " of optimizer state");
   }
+  if (options.precision == "f32") add("--precision bf16", "halves the activations");
   add("a smaller --batch or --seq", "shrinks the activations and their gradients in proportion");
-  if (options.max_threads > 1) {
+  if (isForGpu(smallest)) {
+    add("a smaller --reserve", "leaves less to the driver; training checks that it suffices");
+  } else if (options.max_threads > 1) {
     add("a smaller --max-threads",
         absl::StrFormat("shrinks the workspace, which has room for %d", options.max_threads));
   }

@@ -32,6 +32,7 @@ reprise_mlir_library(reprise_dialects
     graph/interpreter.cc
     graph/interpreter_composites.cc
     graph/kernels.cc
+    graph/library_calls.cc
     graph/ops.cc
     graph/verifiers.cc
   PRECOMPILE

@@ -76,6 +76,9 @@ LogicalResult checkModel(ModuleOp module, const ModelOptions& options) {
       if (!isa<GraphDialect>(inner.getDialect()) || isa<GradientOp>(inner)) {
         return inner.emitOpError("does not belong in a model's forward pass");
       }
+      if (llvm::any_of(inner.getResults(), isBf16)) {
+        return inner.emitOpError("is in bf16, which has no gradient; use f32 and --precision bf16");
+      }
     }
   }
   return success();

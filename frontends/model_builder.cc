@@ -145,7 +145,8 @@ Tensor ModelBuilder::attention(Tensor query, Tensor key, Tensor value,
   double rate = options_.dropout.value_or(options.dropout);
   Tensor output = builder_.make<AttentionOp>(
       q.type(), builder_.floats({options.batch, q.shape()[2], q.shape()[1]}), q, k, v,
-      nextStream(rate), llvm::APFloat(options.scale), options.causal, llvm::APFloat(rate));
+      nextStream(rate), /*key_mask=*/nullptr, llvm::APFloat(options.scale), options.causal,
+      llvm::APFloat(rate));
   return reshape(output, query.shape());
 }
 

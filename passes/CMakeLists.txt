@@ -12,6 +12,8 @@ reprise_mlir_library(reprise_passes
     decompose.cc
     fuse.cc
     fusion_groups.cc
+    kernel_table.cc
+    narrow.cc
     planning_problem.cc
     rematerialize.cc
     utilities.cc

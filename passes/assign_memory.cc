@@ -93,15 +93,18 @@ ArenaPeak accountForPeak(const PlanningProblem& problem, const planner::Plan& pl
 }
 
 struct AssignMemory : impl::AssignMemoryPassBase<AssignMemory> {
+  using Base::Base;
+
   void runOnOperation() override {
-    if (failed(onTrainEntry(getOperation(), assignMemory))) signalPassFailure();
+    auto assign = [&](EntryOp entry) { return assignMemory(entry, alignment); };
+    if (failed(onTrainEntry(getOperation(), assign))) signalPassFailure();
   }
 };
 
 }  // namespace
 
-llvm::FailureOr<ArenaPeak> assignMemory(EntryOp entry) {
-  llvm::FailureOr<PlanningProblem> problem = PlanningProblem::of(entry);
+llvm::FailureOr<ArenaPeak> assignMemory(EntryOp entry, int64_t alignment_bytes) {
+  llvm::FailureOr<PlanningProblem> problem = PlanningProblem::of(entry, alignment_bytes);
   if (failed(problem)) return failure();
   planner::Schedule in_order(problem->calls.size());
   std::iota(in_order.begin(), in_order.end(), 0);

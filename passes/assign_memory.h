@@ -14,6 +14,6 @@ struct ArenaPeak {
 };
 
 /// Replaces the entry with an `exec.arena`. The exec dialect must be loaded.
-llvm::FailureOr<ArenaPeak> assignMemory(graph::EntryOp entry);
+llvm::FailureOr<ArenaPeak> assignMemory(graph::EntryOp entry, int64_t alignment_bytes);
 
 }  // namespace reprise

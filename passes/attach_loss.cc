@@ -40,8 +40,7 @@ struct AttachLoss : impl::AttachLossPassBase<AttachLoss> {
     b.setTag(Phase::Forward, "loss");
     Tensor predictions = end->getNumOperands() == 1 ? b(end->getOperand(0)) : Tensor();
     int64_t min_rank = has_classes ? 2 : 1;
-    if (!predictions || !predictions.type().getElementType().isF32() ||
-        predictions.rank() < min_rank) {
+    if (!predictions || !isF32(predictions) || predictions.rank() < min_rank) {
       return end->emitError("--loss ")
              << loss << " needs the graph to return one f32 tensor of predictions, of rank "
              << min_rank << " or more; leave --loss out if it returns its own loss";

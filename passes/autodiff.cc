@@ -19,7 +19,7 @@ llvm::DenseSet<Value> findActiveValues(EntryOp entry, ArrayRef<LoadOp> parameter
   for (Operation& op : *entry.getBody()) {
     if (llvm::none_of(op.getOperands(), [&](Value x) { return active.contains(x); })) continue;
     for (Value result : op.getResults()) {
-      if (typeOf(result).getElementType().isF32()) active.insert(result);
+      if (isF32(result)) active.insert(result);
     }
   }
   return active;

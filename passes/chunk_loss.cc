@@ -53,12 +53,20 @@ struct ChunkLoss : impl::ChunkLossPassBase<ChunkLoss> {
     return std::max<int64_t>({static_cast<int64_t>(std::bit_floor(fitting)), min_rows, 1});
   }
 
+  Tensor padClasses(Tensor weight) const {
+    int64_t missing = (class_multiple - weight.shape()[0] % class_multiple) % class_multiple;
+    if (missing == 0) return weight;
+    Builder& b = weight.builder();
+    return concat({weight, b.constant(b.floats({missing, weight.shape()[1]}), 0)}, 0);
+  }
+
   /// Replaces a loss, its gradient, or both; the other is null.
   void expand(LinearCrossEntropyOp loss, LinearCrossEntropyGradOp gradient) const {
     Operation* anchor = gradient ? gradient.getOperation() : loss.getOperation();
     Builder b(anchor);
     Tensor x = b(anchor->getOperand(0));
-    Tensor weight = b(anchor->getOperand(1));
+    int64_t classes = shapeOf(anchor->getOperand(1))[0];
+    Tensor weight = padClasses(b(anchor->getOperand(1)));
     Tensor labels = b(anchor->getOperand(2));
 
     SmallVector<Tensor> losses;
@@ -72,7 +80,7 @@ struct ChunkLoss : impl::ChunkLossPassBase<ChunkLoss> {
       b.deriveFrom(anchor, loss ? Phase::Forward : Phase::Backward);
       Tensor inputs = chunk(x);
       Tensor logits = matmul(inputs, transpose(weight));
-      CrossEntropy entropy(logits, chunk(labels));
+      CrossEntropy entropy(logits, chunk(labels), classes);
       if (loss) losses.push_back(entropy.losses());
       if (!gradient) continue;
 
@@ -83,7 +91,10 @@ struct ChunkLoss : impl::ChunkLossPassBase<ChunkLoss> {
       weight_gradient = weight_gradient ? weight_gradient + term : term;
     }
 
-    if (gradient) gradient->replaceAllUsesWith(ValueRange{concat(x_gradients, 0), weight_gradient});
+    if (gradient) {
+      gradient->replaceAllUsesWith(
+          ValueRange{concat(x_gradients, 0), slice(weight_gradient, 0, 0, classes)});
+    }
     b.deriveFrom(anchor, Phase::Forward);
     if (loss) loss.replaceAllUsesWith(Value(concat(losses, 0)));
     if (gradient) gradient.erase();

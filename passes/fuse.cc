@@ -1,7 +1,9 @@
 #include "mlir/IR/IRMapping.h"
 
 #include "dialects/graph/kernels.h"
+#include "dialects/graph/library_calls.h"
 #include "passes/fusion_groups.h"
+#include "passes/kernel_table.h"
 #include "passes/passes.h"
 #include "passes/utilities.h"
 
@@ -14,51 +16,16 @@ namespace {
 
 using namespace graph;
 
-/// The module's kernels, of which no two are equal.
-class KernelTable {
- public:
-  explicit KernelTable(ModuleOp module) : symbols_(module) {}
-
-  /// Returns a kernel of `members`, and fills `inputs` with what they read from outside.
-  KernelOp outline(EntryOp entry, ArrayRef<Operation*> members, ValueRange outputs,
-                   SmallVector<Value>& inputs) {
-    mlir::OpBuilder b(entry.getContext());
-    mlir::Location location = outputs.front().getLoc();
-    mlir::OwningOpRef<KernelOp> kernel = KernelOp::create(b, location, "", /*seconds=*/nullptr);
-    mlir::Block* body = b.createBlock(&kernel->getRegion());
-    mlir::IRMapping inside;
-    auto import = [&](Value value) {
-      if (!inside.contains(value)) {
-        inside.map(value, body->addArgument(value.getType(), location));
-        inputs.push_back(value);
-      }
-      return inside.lookup(value);
-    };
-    for (Operation* member : members) {
-      llvm::for_each(member->getOperands(), import);
-      b.clone(*member, inside)->removeDiscardableAttr(kTagAttribute);
-    }
-    ReturnOp::create(b, location, llvm::map_to_vector(outputs, import));
-
-    for (KernelOp known : kernels_) {
-      if (mlir::OperationEquivalence::isRegionEquivalentTo(
-              &known.getRegion(), &kernel->getRegion(),
-              mlir::OperationEquivalence::IgnoreLocations)) {
-        return known;
-      }
-    }
-    kernel->setSymName((nameOf(anchorOf(*kernel).kind) + "_" + llvm::Twine(kernels_.size())).str());
-    kernels_.push_back(kernel.release());
-    symbols_.insert(kernels_.back(), entry->getIterator());
-    return kernels_.back();
-  }
-
-  KernelOp kernelOf(CallOp call) const { return symbols_.lookup<KernelOp>(call.getKernel()); }
-
- private:
-  mlir::SymbolTable symbols_;
-  SmallVector<KernelOp> kernels_;
-};
+/// Whether a view is only an address, and one as aligned as kernels expect. Floats are judged as
+/// the bf16 that they may become.
+bool isAlignedAddress(Operation* op) {
+  auto view = dyn_cast<ViewOp>(op);
+  std::optional<int64_t> offset = view ? view.contiguousOffset() : std::nullopt;
+  if (!offset) return false;
+  Value result = op->getResult(0);
+  return *offset * (isF32(result) ? 2 : elementBytes(result.getType())) % kArgumentAlignmentBytes ==
+         0;
+}
 
 /// Builds the group's call, and maps its outputs to the call's results.
 void buildCall(EntryOp entry, const FusionGroup& group, KernelTable& kernels,
@@ -73,8 +40,7 @@ void buildCall(EntryOp entry, const FusionGroup& group, KernelTable& kernels,
   llvm::SetVector<Operation*> members;
   Operation* namesake = root;
   for (Operation* op : group.members) {
-    auto view = dyn_cast<ViewOp>(op);
-    if (op != root && view && view.contiguousOffset() &&
+    if (op != root && isAlignedAddress(op) &&
         !members.contains(op->getOperand(0).getDefiningOp())) {
       b.ops().clone(*op, views)->setOperand(0, outside(op->getOperand(0)));
       continue;
@@ -143,9 +109,20 @@ LogicalResult checkFusible(Operation* op) {
   return success();
 }
 
-LogicalResult fuse(EntryOp entry, KernelTable& kernels) {
+/// Copies each operand that a library could not read where it lies.
+void copyIrregularOperands(EntryOp entry) {
+  for (ContractionOp op : entry.getOps<ContractionOp>()) {
+    for (mlir::OpOperand& operand : op->getOpOperands()) {
+      if (isLibraryOperand(operand)) continue;
+      operand.set(Builder(op).make<ConvertOp>(operand.get().getType(), operand.get()));
+    }
+  }
+}
+
+LogicalResult fuse(EntryOp entry, KernelTable& kernels, bool library_calls) {
   mergeLoads(entry);
   eraseDeadOps(entry);
+  if (library_calls) copyIrregularOperands(entry);
   SmallVector<Operation*> sinks;
   for (Operation& op : *entry.getBody()) {
     if (failed(checkFusible(&op))) return failure();
@@ -153,8 +130,9 @@ LogicalResult fuse(EntryOp entry, KernelTable& kernels) {
   }
 
   mlir::IRMapping written;
-  for (const FusionGroup& group : findFusionGroups(entry))
+  for (const FusionGroup& group : findFusionGroups(entry, library_calls)) {
     buildCall(entry, group, kernels, written);
+  }
   for (Operation* sink : sinks) {
     sink->moveBefore(entry.getBody(), entry.getBody()->end());
     for (mlir::OpOperand& operand : sink->getOpOperands()) {
@@ -167,10 +145,12 @@ LogicalResult fuse(EntryOp entry, KernelTable& kernels) {
 }
 
 struct Fuse : impl::FusePassBase<Fuse> {
+  using Base::Base;
+
   void runOnOperation() override {
     KernelTable kernels(getOperation());
     for (EntryOp entry : getOperation().getOps<EntryOp>()) {
-      if (failed(fuse(entry, kernels))) signalPassFailure();
+      if (failed(fuse(entry, kernels, library_calls))) signalPassFailure();
     }
   }
 };

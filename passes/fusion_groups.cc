@@ -5,7 +5,9 @@
 
 #include <deque>
 
+#include "dialects/graph/indexing.h"
 #include "dialects/graph/kernels.h"
+#include "dialects/graph/library_calls.h"
 
 namespace reprise {
 namespace {
@@ -59,14 +61,20 @@ Access accessOfOperand(mlir::OpOperand& operand, Access result) {
 
 bool readsVariable(Operation* op) {
   return llvm::any_of(op->getOperands(), [](Value operand) {
-    while (auto view = operand.getDefiningOp<ViewOp>()) operand = view->getOperand(0);
-    return operand.getDefiningOp<LoadOp>() != nullptr;
+    return isa<LoadOp>(throughViews(operand).getDefiningOp());
   });
+}
+
+/// Whether all that a group computes is an epilogue that a library can add to `matmul`.
+bool isLibraryEpilogue(const Group& group, MatmulOp matmul) {
+  std::optional<Epilogue> epilogue = findEpilogue(matmul, group.root->getResult(0));
+  auto computed = llvm::count_if(group.result.members, [](Operation* op) { return !isFree(op); });
+  return epilogue && group.result.outputs.size() == 1 && computed == epilogue->terms();
 }
 
 class Grouper {
  public:
-  explicit Grouper(EntryOp entry) {
+  Grouper(EntryOp entry, bool library_calls) : library_calls_(library_calls) {
     int contractions = 0;
     for (Operation& op : *entry.getBody()) {
       if (isa<ContractionOp>(op)) ++contractions;
@@ -142,7 +150,8 @@ class Grouper {
       case KernelKind::kLoop:
         return access <= Access::kRemapped;
       case KernelKind::kMatmul:
-        return access == Access::kExact && !group.rows_of;
+        return access == Access::kExact && !group.rows_of &&
+               (!library_calls_ || isLibraryEpilogue(group, cast<MatmulOp>(op)));
       case KernelKind::kRows: {
         ArrayRef<int64_t> input = shapeOf(op->getOperand(0));
         ArrayRef<int64_t> output = shapeOf(group.root->getResult(0));
@@ -177,6 +186,7 @@ class Grouper {
     }
   }
 
+  bool library_calls_;
   /// The number of contractions up to and including each op.
   DenseMap<Operation*, int> epochs_;
   /// Reductions of rows, and what is computed elementwise from them.
@@ -188,6 +198,8 @@ class Grouper {
 
 }  // namespace
 
-std::vector<FusionGroup> findFusionGroups(EntryOp entry) { return Grouper(entry).takeGroups(); }
+std::vector<FusionGroup> findFusionGroups(EntryOp entry, bool library_calls) {
+  return Grouper(entry, library_calls).takeGroups();
+}
 
 }  // namespace reprise

@@ -15,7 +15,8 @@ struct FusionGroup {
 };
 
 /// Groups the pure ops of an entry that has no dead ops. A group needs only loads and the outputs
-/// of the groups before it.
-std::vector<FusionGroup> findFusionGroups(graph::EntryOp entry);
+/// of the groups before it. With `library_calls`, a matmul takes only an epilogue that a library
+/// has.
+std::vector<FusionGroup> findFusionGroups(graph::EntryOp entry, bool library_calls);
 
 }  // namespace reprise

@@ -92,6 +92,8 @@ def ChunkLossPass : ModulePass<"chunk-loss"> {
   let options = [
     Option<"max_bytes", "max-bytes", "int64_t", "64 << 20", "The size to aim for, in logits">,
     Option<"min_rows", "min-rows", "int64_t", "64", "Fewer rows would starve the matmuls">,
+    Option<"class_multiple", "class-multiple", "int64_t", "1",
+           "Pad the classes to a multiple of this, for matmuls that need aligned rows">,
   ];
 }
 
@@ -125,7 +127,30 @@ def FusePass : ModulePass<"fuse"> {
     %y = graph.call @matmul_0(%x, %w, %r)
     ```
   }];
+  let options = [
+    Option<"library_calls", "library-calls", "bool", "false",
+           "Keep matmul and attention kernels to what library_calls.h can describe">,
+  ];
 }
+
+def NarrowPass : ModulePass<"narrow"> {
+  let summary = "Stores activations and their gradients in bf16";
+  let description = [{
+    Kernels go on computing in f32: they widen what they read and round what they write. Only what
+    is in memory changes, so this runs after fusion. The operands of matmuls and attention are bf16,
+    through a copy if they are weights. Weights, their gradients, optimizer state and the results of
+    reductions stay f32.
+
+    ```mlir
+    %y = graph.call @matmul_0(%x, %w) : (tensor<8x8xf32>, tensor<8x8xf32>) -> tensor<8x8xf32>
+    // becomes
+    %v = graph.call @loop_1(%w) : (tensor<8x8xf32>) -> tensor<8x8xbf16>
+    %y = graph.call @matmul_2(%x, %v) : (tensor<8x8xbf16>, tensor<8x8xbf16>) -> tensor<8x8xbf16>
+    ```
+  }];
+}
+
+defvar alignment_option = Option<"alignment", "alignment", "int64_t", "64", "Of buffers, in bytes">;
 
 def RematerializePass : ModulePass<"rematerialize"> {
   let summary = "Orders calls, and repeats some, so that the step fits a budget";
@@ -143,6 +168,7 @@ def RematerializePass : ModulePass<"rematerialize"> {
   let options = [
     Option<"budget", "budget", "int64_t", "0", "The arena's limit in bytes; 0 for none">,
     Option<"policy", "policy", "std::string", "\"auto\"", "auto, none or full">,
+    alignment_option,
   ];
 }
 
@@ -158,6 +184,7 @@ def AssignMemoryPass : ModulePass<"assign-memory"> {
     exec.launch @f reads [<0 + 64>] writes [<64 + 64>]
     ```
   }];
+  let options = [alignment_option];
   let dependentDialects = ["::reprise::exec::ExecDialect"];
 }
 

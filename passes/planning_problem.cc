@@ -3,7 +3,7 @@
 #include "dialects/graph/kernels.h"
 #include "passes/planner/validate.h"
 #include "passes/planner/verifier.h"
-#include "runtime/format/kernel_abi.h"
+#include "passes/utilities.h"
 
 namespace reprise {
 namespace {
@@ -13,8 +13,8 @@ using planner::ValueId;
 
 class ProblemBuilder {
  public:
-  explicit ProblemBuilder(EntryOp entry) : problem_{.entry = entry} {
-    problem_.graph.alignment_bytes = format::kArenaAlignmentBytes;
+  ProblemBuilder(EntryOp entry, int64_t alignment_bytes) : problem_{.entry = entry} {
+    problem_.graph.alignment_bytes = alignment_bytes;
     for (VariableOp variable : entry->getParentOfType<ModuleOp>().getOps<VariableOp>()) {
       residents_[variable.getSymNameAttr()] = addValue(variable.getType());
       problem_.variables.push_back(variable);
@@ -72,21 +72,16 @@ class ProblemBuilder {
   DenseMap<Value, ValueId> ids_;
 };
 
-bool isFused(Operation* op) {
-  if (auto view = dyn_cast<ViewOp>(op)) return view.contiguousOffset().has_value();
-  if (auto store = dyn_cast<StoreOp>(op)) {
-    return store.getValue().getDefiningOp<CallOp>() && store.getValue().hasOneUse();
-  }
-  return isa<LoadOp, CallOp>(op) || (isa<ReturnOp>(op) && op->getNumOperands() == 0);
-}
-
 }  // namespace
 
-llvm::FailureOr<PlanningProblem> PlanningProblem::of(EntryOp entry) {
+llvm::FailureOr<PlanningProblem> PlanningProblem::of(EntryOp entry, int64_t alignment_bytes) {
+  if (failed(checkFused(entry))) return failure();
+  if (Operation* end = entry.getBody()->getTerminator(); end->getNumOperands() > 0) {
+    return end->emitOpError("has values that no plan could keep; run autodiff first");
+  }
   mlir::SymbolTable symbols(entry->getParentOp());
-  ProblemBuilder builder(entry);
+  ProblemBuilder builder(entry, alignment_bytes);
   for (Operation& op : *entry.getBody()) {
-    if (!isFused(&op)) return op.emitOpError("cannot be planned; run autodiff and fuse first");
     if (auto load = dyn_cast<LoadOp>(op)) builder.addLoad(load);
     if (auto call = dyn_cast<CallOp>(op)) {
       auto kernel = symbols.lookup<KernelOp>(call.getKernel());

@@ -10,7 +10,7 @@ namespace reprise {
 
 struct PlanningProblem {
   /// Reports an error if the entry is not fused or its kernels state no cost.
-  static llvm::FailureOr<PlanningProblem> of(graph::EntryOp entry);
+  static llvm::FailureOr<PlanningProblem> of(graph::EntryOp entry, int64_t alignment_bytes);
 
   /// Reports a fault of ours if the planner's verifier rejects the plan.
   LogicalResult verify(const planner::Plan& plan) const;

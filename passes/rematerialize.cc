@@ -2,6 +2,7 @@
 
 #include "mlir/IR/IRMapping.h"
 
+#include "dialects/graph/kernels.h"
 #include "passes/passes.h"
 #include "passes/planner/checkpoint_solver.h"
 #include "passes/planner/greedy_solver.h"
@@ -46,19 +47,13 @@ void applyPlan(const PlanningProblem& problem, const planner::Plan& plan) {
   auto originals = llvm::to_vector(llvm::make_pointer_range(entry.getBody()->without_terminator()));
   auto b = mlir::OpBuilder::atBlockTerminator(entry.getBody());
   mlir::IRMapping latest;
-  auto resolve = [&](auto& self, Value value) -> Value {
-    auto view = value.getDefiningOp<ViewOp>();
-    if (!view) return latest.lookupOrDefault(value);
-    Value source = self(self, view->getOperand(0));
-    Operation* copy = b.clone(*view);
-    copy->setOperand(0, source);
-    return copy->getResult(0);
+  auto resolve = [&](Value value) {
+    return copyViews(b, value, latest.lookupOrDefault(storageOf(value).base));
   };
 
   for (const planner::Step& step : plan.steps) {
     CallOp call = problem.calls[step.op];
-    auto inputs =
-        llvm::map_to_vector(call.getInputs(), [&](Value x) { return resolve(resolve, x); });
+    auto inputs = llvm::map_to_vector(call.getInputs(), resolve);
     bool is_repeat = latest.contains(call->getResult(0));
     auto copy = cast<CallOp>(b.clone(*call, latest));
     copy->setOperands(inputs);
@@ -79,7 +74,7 @@ struct Rematerialize : impl::RematerializePassBase<Rematerialize> {
     std::optional<int64_t> limit_bytes;
     if (budget > 0) limit_bytes = budget;
     auto fit = [&](EntryOp entry) -> LogicalResult {
-      llvm::FailureOr<int64_t> least_bytes = rematerialize(entry, policy, limit_bytes);
+      llvm::FailureOr<int64_t> least_bytes = rematerialize(entry, policy, limit_bytes, alignment);
       if (failed(least_bytes) || !limit_bytes || *limit_bytes >= *least_bytes) return least_bytes;
       return entry.emitError("the step needs ") << *least_bytes << " bytes";
     };
@@ -90,8 +85,9 @@ struct Rematerialize : impl::RematerializePassBase<Rematerialize> {
 }  // namespace
 
 llvm::FailureOr<int64_t> rematerialize(EntryOp entry, StringRef policy,
-                                       std::optional<int64_t> arena_limit_bytes) {
-  llvm::FailureOr<PlanningProblem> problem = PlanningProblem::of(entry);
+                                       std::optional<int64_t> arena_limit_bytes,
+                                       int64_t alignment_bytes) {
+  llvm::FailureOr<PlanningProblem> problem = PlanningProblem::of(entry, alignment_bytes);
   if (failed(problem)) return failure();
   std::unique_ptr<planner::Solver> solver = makeSolver(policy, *problem);
   if (!solver) return entry.emitError("unknown policy '") << policy << "'; use auto, none or full";

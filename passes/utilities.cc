@@ -16,6 +16,20 @@ LogicalResult onTrainEntry(ModuleOp module, function_ref<LogicalResult(graph::En
   return entry ? transform(entry) : failure();
 }
 
+LogicalResult checkFused(graph::EntryOp entry) {
+  using namespace graph;
+  for (Operation& op : *entry.getBody()) {
+    auto view = dyn_cast<ViewOp>(op);
+    auto store = dyn_cast<StoreOp>(op);
+    if (isa<LoadOp, CallOp, ReturnOp>(op) || (view && view.contiguousOffset()) ||
+        (store && store.getValue().getDefiningOp<CallOp>() && store.getValue().hasOneUse())) {
+      continue;
+    }
+    return op.emitOpError("stands outside any kernel; run fuse first");
+  }
+  return success();
+}
+
 void mergeLoads(graph::EntryOp entry) {
   DenseMap<mlir::Attribute, graph::LoadOp> first_loads;
   Operation* previous = nullptr;
@@ -33,6 +47,16 @@ void mergeLoads(graph::EntryOp entry) {
     }
     previous = load;
   }
+}
+
+Value copyViews(mlir::OpBuilder& b, Value view, Value base) {
+  auto op = view.getDefiningOp<graph::ViewOp>();
+  if (!op) return base;
+  Value source = copyViews(b, op->getOperand(0), base);
+  Operation* copy = b.clone(*op);
+  copy->setOperand(0, source);
+  copy->getResult(0).setType(graph::typeOf(base).clone(graph::shapeOf(view)));
+  return copy->getResult(0);
 }
 
 void eraseDeadOps(graph::EntryOp entry) {

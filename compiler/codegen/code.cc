@@ -76,6 +76,18 @@ Expr saturateToI32(Expr x, Type type) {
   return select(too_large, Limits::max(), make<arith::FPToSIOp>(x.code(), type, in_range.value()));
 }
 
+Expr widenBf16(Expr bits) {
+  Code& code = bits.code();
+  Expr word = make<arith::ExtUIOp>(code, withLanes(code.i32(), bits.lanes()), bits.value());
+  return make<arith::BitcastOp>(code, withLanes(code.f32(), bits.lanes()), (word << 16).value());
+}
+
+Expr roundToBf16(Expr x) {
+  mlir::ImplicitLocOpBuilder& ops = x.code().ops();
+  Value rounded = arith::TruncFOp::create(ops, withLanes(ops.getBF16Type(), x.lanes()), x.value());
+  return make<arith::BitcastOp>(x.code(), withLanes(ops.getI16Type(), x.lanes()), rounded);
+}
+
 SmallVector<Value> valuesOf(ArrayRef<Expr> exprs) {
   return llvm::map_to_vector(exprs, [](Expr x) { return x.value(); });
 }
@@ -85,6 +97,19 @@ Exprs exprsOf(Code& code, ValueRange values) {
 }
 
 }  // namespace
+
+void registerCodeDialects(mlir::DialectRegistry& registry) {
+  registry.insert<arith::ArithDialect, math::MathDialect, memref::MemRefDialect, scf::SCFDialect,
+                  vector::VectorDialect>();
+}
+
+Type bufferTypeOf(Value tensor) {
+  RankedTensorType type = graph::typeOf(tensor);
+  Type element = type.getElementType();
+  if (element.isInteger(1)) element = mlir::IntegerType::get(type.getContext(), 8);
+  if (element.isBF16()) element = mlir::IntegerType::get(type.getContext(), 16);
+  return mlir::MemRefType::get({type.getNumElements()}, element);
+}
 
 Type Expr::elementType() const { return mlir::getElementTypeOrSelf(value_); }
 
@@ -105,6 +130,7 @@ Expr operator%(Term lhs, Term rhs) { return binary<arith::RemUIOp>(lhs, rhs); }
 Expr operator&(Term lhs, Term rhs) { return binary<arith::AndIOp>(lhs, rhs); }
 Expr operator|(Term lhs, Term rhs) { return binary<arith::OrIOp>(lhs, rhs); }
 Expr operator^(Term lhs, Term rhs) { return binary<arith::XOrIOp>(lhs, rhs); }
+Expr operator<<(Term lhs, Term rhs) { return binary<arith::ShLIOp>(lhs, rhs); }
 Expr operator>>(Term lhs, Term rhs) { return binary<arith::ShRUIOp>(lhs, rhs); }
 Expr maximum(Term lhs, Term rhs) { return binary<arith::MaxSIOp, arith::MaximumFOp>(lhs, rhs); }
 Expr minimum(Term lhs, Term rhs) { return binary<arith::MinSIOp, arith::MinimumFOp>(lhs, rhs); }
@@ -141,11 +167,14 @@ std::pair<Expr, Expr> multiplyWide(Term lhs, Term rhs) {
 
 Expr convert(Expr x, Type element_type) {
   Code& code = x.code();
+  if (element_type.isBF16()) element_type = code.ops().getI16Type();
   Type source = x.elementType();
   Type type = withLanes(element_type, x.lanes());
   if (source == element_type) return x;
   if (element_type.isInteger(1)) return compare(Comparison::NotEqual, x, 0);
   if (source.isInteger(1)) return select(x, code.constant(1, element_type), 0);
+  if (source.isInteger(16)) return widenBf16(x);
+  if (element_type.isInteger(16)) return roundToBf16(x);
   if (source.isIndex() || element_type.isIndex()) {
     return make<arith::IndexCastOp>(code, type, x.value());
   }
@@ -167,10 +196,21 @@ Expr pickLanes(Expr first, Expr second, ArrayRef<int64_t> lanes) {
 
 Expr resize(Expr x, int64_t lanes) {
   if (x.lanes() == 1 || x.lanes() == lanes) return splat(x, lanes);
-  if (lanes == 1) return make<vector::ExtractOp>(x.code(), x.value(), int64_t{0});
+  if (lanes == 1) return laneOf(x, 0);
   auto kept = llvm::to_vector(llvm::seq(std::min(lanes, x.lanes())));
   kept.resize(lanes, -1);
   return pickLanes(x, x, kept);
+}
+
+Expr laneOf(Expr x, int64_t lane) {
+  return x.lanes() == 1 ? x : make<vector::ExtractOp>(x.code(), x.value(), lane);
+}
+
+Expr fromLanes(ArrayRef<Expr> scalars) {
+  Expr first = scalars.front();
+  if (scalars.size() == 1) return first;
+  return make<vector::FromElementsOp>(
+      first.code(), withLanes(first.elementType(), std::ssize(scalars)), valuesOf(scalars));
 }
 
 Expr reduceLanes(graph::Reduction reduction, Expr x) {
@@ -197,10 +237,14 @@ Buffer Buffer::from(Term offset) const {
   return rest;
 }
 
-Expr Buffer::load(Term offset, int64_t lanes) const {
+llvm::Align Buffer::alignmentOf(int64_t elements) const {
+  return llvm::Align(elements * elementType().getIntOrFloatBitWidth() / 8);
+}
+
+Expr Buffer::load(Term offset, int64_t lanes, int64_t alignment) const {
   if (lanes == 1) return make<memref::LoadOp>(base_.code(), memref_, positionOf(offset));
   return make<vector::LoadOp>(base_.code(), mlir::VectorType::get({lanes}, elementType()), memref_,
-                              positionOf(offset));
+                              positionOf(offset), /*nontemporal=*/false, alignmentOf(alignment));
 }
 
 Expr Buffer::gather(Expr offsets) const {
@@ -211,11 +255,12 @@ Expr Buffer::gather(Expr offsets) const {
                                 base_.value(), offsets.value(), all.value(), unused);
 }
 
-void Buffer::store(Term offset, Expr value) const {
+void Buffer::store(Term offset, Expr value, int64_t alignment) const {
   if (value.lanes() == 1) {
     memref::StoreOp::create(base_.code().ops(), value.value(), memref_, positionOf(offset));
   } else {
-    vector::StoreOp::create(base_.code().ops(), value.value(), memref_, positionOf(offset));
+    vector::StoreOp::create(base_.code().ops(), value.value(), memref_, positionOf(offset),
+                            /*nontemporal=*/false, alignmentOf(alignment));
   }
 }
 
@@ -255,8 +300,9 @@ Expr Code::constant(double value, Type element_type, int64_t lanes) {
 
 Expr Code::ramp(Expr first, int64_t lanes) {
   if (lanes == 1) return first;
-  Expr steps(*this, vector::StepOp::create(ops_, withLanes(indexType(), lanes)));
-  return first + convert(steps, first.elementType());
+  auto steps = mlir::DenseIntElementsAttr::get(mlir::VectorType::get({lanes}, i32()),
+                                               llvm::to_vector(llvm::seq<int32_t>(lanes)));
+  return first + convert({*this, arith::ConstantOp::create(ops_, steps)}, first.elementType());
 }
 
 void Code::loop(Term begin, Term end, int64_t step, function_ref<void(Expr)> body) {

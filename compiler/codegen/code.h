@@ -10,7 +10,17 @@ namespace reprise::codegen {
 
 class Code;
 
-/// A scalar or a vector, of f32, an integer type or index.
+inline int64_t ceilDiv(int64_t value, int64_t divisor) { return (value + divisor - 1) / divisor; }
+inline int64_t roundUp(int64_t value, int64_t step) { return ceilDiv(value, step) * step; }
+
+/// Registers the dialects that `Code` writes.
+void registerCodeDialects(mlir::DialectRegistry& registry);
+
+/// The flat memref that holds a tensor.
+Type bufferTypeOf(Value tensor);
+
+/// A scalar or a vector, of f32, an integer type or index. A bf16 is held as the i16 of its bits,
+/// because merely moving a bf16 can call a library on a CPU.
 class Expr {
  public:
   Expr() = default;
@@ -51,6 +61,7 @@ Expr operator%(Term lhs, Term rhs);
 Expr operator&(Term lhs, Term rhs);
 Expr operator|(Term lhs, Term rhs);
 Expr operator^(Term lhs, Term rhs);
+Expr operator<<(Term lhs, Term rhs);
 Expr operator>>(Term lhs, Term rhs);
 Expr operator-(Expr x);
 
@@ -82,6 +93,9 @@ Expr splat(Expr x, int64_t lanes);
 Expr pickLanes(Expr first, Expr second, ArrayRef<int64_t> lanes);
 /// Drops the last lanes, or adds undefined ones.
 Expr resize(Expr x, int64_t lanes);
+Expr laneOf(Expr x, int64_t lane);
+/// A vector of these scalars.
+Expr fromLanes(ArrayRef<Expr> scalars);
 Expr reduceLanes(graph::Reduction reduction, Expr x);
 
 /// Memory, as a flat run of elements.
@@ -92,16 +106,18 @@ class Buffer {
 
   /// The memory from an element on.
   Buffer from(Term offset) const;
-  Expr load(Term offset, int64_t lanes = 1) const;
+  /// The address is known to be a multiple of `alignment` elements.
+  Expr load(Term offset, int64_t lanes = 1, int64_t alignment = 1) const;
   /// Loads each lane from an offset of its own.
   Expr gather(Expr offsets) const;
-  void store(Term offset, Expr value) const;
+  void store(Term offset, Expr value, int64_t alignment = 1) const;
   void prefetch(Term offset) const;
   Expr isAt(const Buffer& other) const;
   Type elementType() const;
 
  private:
   Value positionOf(Term offset) const;
+  llvm::Align alignmentOf(int64_t elements) const;
 
   Value memref_;
   Expr base_;

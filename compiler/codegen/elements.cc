@@ -1,9 +1,12 @@
 #include "compiler/codegen/elements.h"
 
+#include <numeric>
+
 #include "llvm/ADT/SetVector.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 #include "compiler/codegen/scalar_bodies.h"
+#include "dialects/graph/kernels.h"
 
 namespace reprise::codegen {
 namespace {
@@ -11,15 +14,6 @@ namespace {
 using graph::shapeOf;
 using graph::typeOf;
 using mlir::AffineExprKind;
-
-/// Follows views to the value that they show.
-Value throughViews(Value tensor, Index& index) {
-  while (auto view = tensor.getDefiningOp<graph::ViewOp>()) {
-    index = view.sourceIndex(index);
-    tensor = view->getOperand(0);
-  }
-  return tensor;
-}
 
 bool isVisible(Value value, mlir::Block* from) {
   return value.getParentRegion()->isAncestor(from->getParent());
@@ -34,6 +28,11 @@ Expr interleave(Expr first, Expr second) {
 
 }  // namespace
 
+Index extended(Index index, ArrayRef<AffineExpr> more) {
+  llvm::append_range(index, more);
+  return index;
+}
+
 Elements::Elements(Code& code, graph::KernelOp kernel, ArrayRef<Buffer> buffers)
     : code_(code), kernel_(kernel), buffers_(buffers), function_body_(code.ops().getBlock()) {}
 
@@ -41,6 +40,10 @@ AffineExpr Elements::variable(Expr value, int64_t extent, int64_t lanes, int64_t
   variables_.push_back({value, std::max(lanes, value.lanes()), alignment, code_.ops().getBlock()});
   extents_.push_back(extent);
   return code_.ops().getAffineDimExpr(variables_.size() - 1);
+}
+
+Index Elements::indexAt(Expr position, ArrayRef<int64_t> shape) {
+  return graph::delinearize(variable(position, llvm::product_of(shape)), shape);
 }
 
 Elements::Key Elements::keyOf(Value tensor, ArrayRef<AffineExpr> index) {
@@ -93,8 +96,9 @@ Expr Elements::load(mlir::BlockArgument input, ArrayRef<AffineExpr> index) {
   hoistFor(position);
   const Buffer& buffer = buffers_[input.getArgNumber()];
   auto [lanes, is_consecutive] = lanesOf(position);
-  Expr stored = lanes == 1 || is_consecutive ? buffer.load(evaluate(position, false), lanes)
-                                             : buffer.gather(evaluate(position, true));
+  Expr stored = lanes == 1 || is_consecutive
+                    ? buffer.load(evaluate(position, false), lanes, alignmentOf(position, input))
+                    : buffer.gather(evaluate(position, true));
   return convert(stored, typeOf(input).getElementType());
 }
 
@@ -115,11 +119,12 @@ Expr Elements::random(graph::RandomOp op, ArrayRef<AffineExpr> index) {
   // If the lanes are whole draws of one row, all four numbers of each draw are used.
   auto [lanes, is_consecutive] = lanesOf(column);
   auto dimension = dyn_cast<mlir::AffineDimExpr>(column);
-  if (is_consecutive && lanes > kColumnsPerDraw && row.lanes() == 1 && dimension &&
+  if (is_consecutive && row.lanes() == 1 && dimension &&
       variables_[dimension.getPosition()].alignment % kColumnsPerDraw == 0) {
     Expr first = convert(evaluate(column, false) / kColumnsPerDraw, code_.i32());
     auto words =
         emitUniforms(stream, row, code_.ramp(first, llvm::divideCeil(lanes, kColumnsPerDraw)));
+    if (lanes <= kColumnsPerDraw) return fromLanes(ArrayRef(words).take_front(lanes));
     return resize(interleave(interleave(words[0], words[2]), interleave(words[1], words[3])),
                   lanes);
   }
@@ -138,14 +143,17 @@ const Buffer& Elements::outputBuffer(unsigned output) {
 }
 
 void Elements::write(unsigned output, ArrayRef<AffineExpr> index, Expr elements) {
-  AffineExpr position = positionOf(index, shapeOf(kernel_.getOutputs()[output]));
+  Value tensor = kernel_.getOutputs()[output];
+  AffineExpr position = positionOf(index, shapeOf(tensor));
   const Buffer& buffer = outputBuffer(output);
-  buffer.store(evaluate(position, false), convert(elements, buffer.elementType()));
+  buffer.store(evaluate(position, false), convert(elements, buffer.elementType()),
+               alignmentOf(position, tensor));
 }
 
 Expr Elements::readBack(unsigned output, ArrayRef<AffineExpr> index, int64_t lanes) {
-  AffineExpr position = positionOf(index, shapeOf(kernel_.getOutputs()[output]));
-  return outputBuffer(output).load(evaluate(position, false), lanes);
+  Value tensor = kernel_.getOutputs()[output];
+  AffineExpr position = positionOf(index, shapeOf(tensor));
+  return outputBuffer(output).load(evaluate(position, false), lanes, alignmentOf(position, tensor));
 }
 
 void Elements::writeOutputs(ArrayRef<AffineExpr> index, int64_t lanes) {
@@ -158,7 +166,7 @@ void Elements::writeOutputs(ArrayRef<AffineExpr> index, int64_t lanes) {
 
 void Elements::prefetch(Value tensor, ArrayRef<AffineExpr> index) {
   Index source(index);
-  auto input = dyn_cast<mlir::BlockArgument>(throughViews(tensor, source));
+  auto input = dyn_cast<mlir::BlockArgument>(graph::throughViews(tensor, source));
   if (!input) return;
   buffers_[input.getArgNumber()].prefetch(evaluate(positionOf(source, shapeOf(input)), false));
 }
@@ -200,6 +208,17 @@ std::pair<int64_t, bool> Elements::lanesOf(AffineExpr expr) const {
                            graph::strideOf(expr, varying.front()) == 1};
 }
 
+int64_t Elements::alignmentOf(AffineExpr position, Value tensor) const {
+  AffineExpr scaled = position;
+  for (auto [number, known] : llvm::enumerate(variables_)) {
+    AffineExpr dimension = code_.ops().getAffineDimExpr(number);
+    if (position.isFunctionOfDim(number))
+      scaled = scaled.replace(dimension, dimension * known.alignment);
+  }
+  return std::gcd(scaled.getLargestKnownDivisor(),
+                  graph::kArgumentAlignmentBytes / graph::elementBytes(tensor.getType()));
+}
+
 Expr Elements::evaluate(AffineExpr expr, bool all_lanes) {
   if (auto constant = dyn_cast<mlir::AffineConstantExpr>(expr)) {
     return code_.index(constant.getValue());
@@ -236,15 +255,8 @@ void Elements::hoistFor(AffineExpr expr) {
 }
 
 bool isContiguousAlong(Value tensor, int64_t axis) {
-  ArrayRef<int64_t> shape = shapeOf(tensor);
-  Index index;
-  for (unsigned i = 0; i < shape.size(); ++i) {
-    index.push_back(mlir::getAffineDimExpr(i, tensor.getContext()));
-  }
-  Value source = throughViews(tensor, index);
-  if (!isa<mlir::BlockArgument>(source)) return false;
-  AffineExpr position = graph::linearize(index, shapeOf(source), tensor.getContext());
-  return graph::strideOf(graph::simplifyIndex(position, shape), axis) == 1;
+  std::optional<graph::StridedView> view = graph::stridedViewOf(tensor);
+  return view && isa<mlir::BlockArgument>(view->source) && view->strides[axis] == 1;
 }
 
 }  // namespace reprise::codegen

@@ -12,6 +12,9 @@ namespace reprise::codegen {
 
 using graph::Index;
 
+/// `index`, followed by more axes.
+Index extended(Index index, ArrayRef<AffineExpr> more);
+
 class Elements {
  public:
   /// `buffers` holds the kernel's inputs, then its outputs.
@@ -22,6 +25,9 @@ class Elements {
   /// `alignment`.
   AffineExpr variable(Expr value, int64_t extent, int64_t lanes = 1, int64_t alignment = 1);
 
+  /// The index of the element of `shape` at a row-major position.
+  Index indexAt(Expr position, ArrayRef<int64_t> shape);
+
   /// The elements at an index: a vector, or a scalar if they are the same in all lanes.
   Expr read(Value tensor, ArrayRef<AffineExpr> index);
   /// All the elements of a short tensor of one axis.
@@ -29,6 +35,9 @@ class Elements {
 
   /// Supplies the elements of a reduction or a matmul, which only its emitter can compute.
   void bind(Value tensor, ArrayRef<AffineExpr> index, Expr elements);
+
+  /// Reads an input from a copy from here on, such as one in shared memory.
+  void redirect(mlir::BlockArgument input, Buffer copy) { buffers_[input.getArgNumber()] = copy; }
 
   /// Stores to one of the kernel's outputs. The lanes must be neighbours there.
   void write(unsigned output, ArrayRef<AffineExpr> index, Expr elements);
@@ -65,6 +74,8 @@ class Elements {
   AffineExpr positionOf(ArrayRef<AffineExpr> index, ArrayRef<int64_t> shape) const;
   /// The number of lanes over which an expression varies, and whether it counts up by one in them.
   std::pair<int64_t, bool> lanesOf(AffineExpr expr) const;
+  /// A power of two that the first lane's position in a buffer is a multiple of.
+  int64_t alignmentOf(AffineExpr position, Value tensor) const;
   /// An expression's value in the first lane, or in all.
   Expr evaluate(AffineExpr expr, bool all_lanes);
   Expr evaluateAs(AffineExpr expr, Type type);
@@ -81,8 +92,7 @@ class Elements {
   std::map<Key, Expr> known_;
 };
 
-/// Whether neighbours along an axis of a value are neighbours in memory. The value is a chain of
-/// views over one of the kernel's inputs, or else the answer is no.
+/// Whether neighbours along an axis of a value are neighbours in the memory of a kernel's input.
 bool isContiguousAlong(Value tensor, int64_t axis);
 
 }  // namespace reprise::codegen

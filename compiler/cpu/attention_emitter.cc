@@ -33,7 +33,8 @@ struct Geometry {
         scale(op.getScale().convertToDouble()),
         dropout(op.getDropout().convertToDouble()),
         causal(op.getCausal()),
-        stream(op.getStream()) {}
+        stream(op.getStream()),
+        key_mask(op.getKeyMask()) {}
 
   /// With heads of 64, each block is 16 KiB, and two of them fit the first-level cache.
   static constexpr int64_t kMaxBlock = 64;
@@ -54,6 +55,7 @@ struct Geometry {
   double dropout;
   bool causal;
   Value stream;
+  Value key_mask;
 };
 
 /// Hands out the matrices of a thread's scratch. Without a buffer, it only measures them.
@@ -131,6 +133,14 @@ class Head {
     });
   }
 
+  /// Whether a key lies past the end, or is masked.
+  Expr isHidden(Expr key) const {
+    Expr is_past_end = key > g_.keys - 1;
+    if (!g_.key_mask) return is_past_end;
+    AffineExpr position = f_.elements.variable(minimum(key, g_.keys - 1), g_.keys);
+    return is_past_end | equal(f_.elements.read(g_.key_mask, {batch_, position}), 0);
+  }
+
   /// What dropout multiplies a draw's keys by, for a vector of queries; null without dropout.
   std::array<Expr, kColumnsPerDraw> dropoutFactors(Expr query, Expr key, int64_t lanes) const {
     if (!g_.stream) return {};
@@ -178,17 +188,18 @@ void forEachKeyBlock(const Frame& f, const Geometry& g, Expr query, function_ref
 }
 
 /// Computes a block of scores, with minus infinity for keys that are hidden or past the end.
-void computeScores(const Frame& f, const Geometry& g, const Matrix& scores, const Matrix& keys,
-                   const Matrix& queries, Expr first_key, Expr first_query) {
+void computeScores(const Frame& f, const Geometry& g, const Head& head, const Matrix& scores,
+                   const Matrix& keys, const Matrix& queries, Expr first_key, Expr first_query) {
   multiplyInto(f, g, scores, keys, queries);
   Expr is_partial = g.causal ? equal(first_key, first_query) : first_key + g.block > g.keys;
+  if (g.key_mask) is_partial = f.code.constant(1, is_partial.elementType());
   f.code.when(is_partial, [&] {
     f.code.loop(0, g.block, 1, [&](Expr key) {
       f.code.loop(0, g.block, g.tile.lanes, [&](Expr query) {
-        Expr hidden = first_key + key > g.keys - 1;
+        Expr hidden = head.isHidden(first_key + key);
         if (g.causal) {
-          hidden = hidden | (convert(key, f.code.i32()) >
-                             f.code.ramp(convert(query, f.code.i32()), g.tile.lanes));
+          hidden = hidden | (convert(first_key + key, f.code.i32()) >
+                             f.code.ramp(convert(first_query + query, f.code.i32()), g.tile.lanes));
         }
         Buffer score = scores.at(key, query);
         score.store(0, select(hidden, kMinusInfinity, score.load(0, g.tile.lanes)));
@@ -222,11 +233,12 @@ class ForwardEmitter : public Emitter {
 
       head.loadTransposed(query_, query, s.queries, g_.scale);
       fill(f, g_, s.output, g_.padded_size, 0);
-      fill(f, g_, s.largest, 1, kMinusInfinity);
+      // Finite, so that a block whose keys are all hidden gives weights of zero and not NaN.
+      fill(f, g_, s.largest, 1, std::numeric_limits<float>::lowest());
       fill(f, g_, s.total, 1, 0);
       forEachKeyBlock(f, g_, query, [&](Expr key) {
         group.load(key_, key, s.keys);
-        computeScores(f, g_, s.scores, s.keys, s.queries, key, query);
+        computeScores(f, g_, head, s.scores, s.keys, s.queries, key, query);
         exponentiate(f, s, head, query, key);
         group.load(value_, key, s.keys);
         multiplyBlocks(f.code, g_.tile, s.keys.transposed(), s.scores, g_.size, g_.block, g_.block,
@@ -237,10 +249,14 @@ class ForwardEmitter : public Emitter {
                        });
       });
 
-      head.storeTransposed(0, query, s.output,
-                           [&](Expr i) { return 1 / s.total.data.load(i, g_.tile.lanes); });
+      head.storeTransposed(0, query, s.output, [&](Expr i) {
+        Expr total = s.total.data.load(i, g_.tile.lanes);
+        return select(equal(total, 0), 0, 1 / total);
+      });
       head.forEachQuery(query, [&](Expr i, const Index& index) {
-        f.elements.write(1, index, log(s.total.data.load(i)) + s.largest.data.load(i));
+        Expr total = s.total.data.load(i);
+        Expr logsumexp = log(total) + s.largest.data.load(i);
+        f.elements.write(1, index, select(equal(total, 0), -kMinusInfinity, logsumexp));
       });
     });
   }
@@ -407,7 +423,7 @@ class BackwardEmitter : public Emitter {
                 Expr key) const {
     graph::AttentionGradOp op = op_;
     group.load(op.getKey(), key, s.keys);
-    computeScores(f, g_, s.weights, s.keys, s.queries_transposed, key, query);
+    computeScores(f, g_, head, s.weights, s.keys, s.queries_transposed, key, query);
     group.load(op.getValue(), key, s.values);
     multiplyInto(f, g_, s.score_grad, s.values, s.output_grad_transposed);
     differentiateSoftmax(f, s, head, query, key);

@@ -1,9 +1,4 @@
-#include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
-#include "mlir/Dialect/Math/IR/Math.h"
-#include "mlir/Dialect/MemRef/IR/MemRef.h"
-#include "mlir/Dialect/SCF/IR/SCF.h"
-#include "mlir/Dialect/Vector/IR/VectorOps.h"
 
 #include "compiler/cpu/emitter.h"
 #include "compiler/cpu/passes.h"
@@ -15,19 +10,12 @@ namespace reprise::cpu {
 
 namespace {
 
-Type bufferTypeOf(Value tensor) {
-  RankedTensorType type = graph::typeOf(tensor);
-  Type element = type.getElementType();
-  if (element.isInteger(1)) element = mlir::IntegerType::get(type.getContext(), 8);
-  return mlir::MemRefType::get({type.getNumElements()}, element);
-}
-
 void emitFunction(graph::KernelOp kernel, const Target& target) {
   std::unique_ptr<Emitter> emitter = Emitter::create(kernel, target);
   mlir::OpBuilder b(kernel);
   SmallVector<Type> types;
-  for (Value input : kernel.getInputs()) types.push_back(bufferTypeOf(input));
-  for (Value output : kernel.getOutputs()) types.push_back(bufferTypeOf(output));
+  for (Value input : kernel.getInputs()) types.push_back(codegen::bufferTypeOf(input));
+  for (Value output : kernel.getOutputs()) types.push_back(codegen::bufferTypeOf(output));
   types.append({mlir::MemRefType::get({emitter->work().scratch_elements}, b.getF32Type()),
                 b.getIndexType(), b.getIndexType()});
   auto function = mlir::func::FuncOp::create(b, kernel.getLoc(), kernel.getSymName(),
@@ -63,9 +51,8 @@ struct EmitKernels : impl::EmitKernelsPassBase<EmitKernels> {
 }  // namespace
 
 void registerEmittedDialects(mlir::DialectRegistry& registry) {
-  registry
-      .insert<mlir::arith::ArithDialect, mlir::func::FuncDialect, mlir::math::MathDialect,
-              mlir::memref::MemRefDialect, mlir::scf::SCFDialect, mlir::vector::VectorDialect>();
+  codegen::registerCodeDialects(registry);
+  registry.insert<mlir::func::FuncDialect>();
 }
 
 void emitKernels(ModuleOp module, const Target& target) {

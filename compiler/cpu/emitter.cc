@@ -11,10 +11,6 @@ void Frame::forEachRun(int64_t group_units, function_ref<void(Expr, Expr, Expr)>
   });
 }
 
-Index Frame::indexAt(Expr position, ArrayRef<int64_t> shape) const {
-  return graph::delinearize(elements.variable(position, llvm::product_of(shape)), shape);
-}
-
 std::unique_ptr<Emitter> Emitter::create(graph::KernelOp kernel, const Target& target) {
   using namespace graph;
   auto [kind, op] = anchorOf(kernel);
@@ -36,11 +32,6 @@ std::unique_ptr<Emitter> Emitter::create(graph::KernelOp kernel, const Target& t
       return createAttentionEmitter(cast<AttentionGradOp>(op), target);
   }
   llvm_unreachable("unknown kernel kind");
-}
-
-Index extended(Index index, ArrayRef<AffineExpr> more) {
-  llvm::append_range(index, more);
-  return index;
 }
 
 }  // namespace reprise::cpu

@@ -9,18 +9,18 @@
 namespace reprise::cpu {
 
 using codegen::Buffer;
+using codegen::ceilDiv;
 using codegen::Code;
 using codegen::Elements;
 using codegen::Expr;
 using codegen::Exprs;
+using codegen::extended;
 using codegen::Index;
+using codegen::roundUp;
 using codegen::Term;
 
 /// The f32 elements of a cache line.
 inline constexpr int64_t kLineElements = 16;
-
-inline int64_t ceilDiv(int64_t value, int64_t divisor) { return (value + divisor - 1) / divisor; }
-inline int64_t roundUp(int64_t value, int64_t step) { return ceilDiv(value, step) * step; }
 
 /// How a kernel is shared among threads. Each output element belongs to one unit, and is computed
 /// in an order that does not depend on which units a call covers. That is why the number of threads
@@ -40,9 +40,6 @@ struct Frame {
   /// Splits this call's units into runs that lie within one group of `group_units`, and passes each
   /// run's group and its range in that group.
   void forEachRun(int64_t group_units, function_ref<void(Expr, Expr, Expr)> body) const;
-
-  /// The index of the element of `shape` at a row-major position.
-  Index indexAt(Expr position, ArrayRef<int64_t> shape) const;
 
   Code& code;
   Elements& elements;
@@ -69,8 +66,5 @@ std::unique_ptr<Emitter> createScatterEmitter(graph::ScatterAddOp op, const Targ
 std::unique_ptr<Emitter> createMatmulEmitter(graph::MatmulOp op, const Target& target);
 std::unique_ptr<Emitter> createAttentionEmitter(graph::AttentionOp op, const Target& target);
 std::unique_ptr<Emitter> createAttentionEmitter(graph::AttentionGradOp op, const Target& target);
-
-/// `index`, followed by more axes.
-Index extended(Index index, ArrayRef<AffineExpr> more);
 
 }  // namespace reprise::cpu

@@ -1,5 +1,4 @@
-#include "llvm/ADT/TypeSwitch.h"
-
+#include "compiler/codegen/workload.h"
 #include "compiler/cpu/emitter.h"
 #include "compiler/cpu/passes.h"
 
@@ -19,37 +18,14 @@ constexpr double kMatmulEfficiency = 0.88;
 constexpr double kAttentionEfficiency = 0.65;
 constexpr double kLaunchSeconds = 1e-6;
 
-/// The vector instructions that one vector of an op's result takes, about.
-double instructionsOf(Operation* op) {
-  return llvm::TypeSwitch<Operation*, double>(op)
-      .Case([](RandomOp) { return 30; })
-      .Case<ExpOp, LogOp, TanhOp, ErfOp>([](auto) { return 15; })
-      .Case<DivOp, SqrtOp>([](auto) { return 8; })
-      .Default([](Operation* other) { return isElementwise(other) ? 1 : 0; });
-}
-
-double arithmeticSeconds(Operation* op, const Target& target) {
-  double elements_per_second = kVectorOpsPerSecond * static_cast<double>(target.lanes);
-  if (auto contraction = dyn_cast<ContractionOp>(op)) {
-    double flops_per_op = target.has("fma") || target.has("neon") ? 2 : 1;
-    double efficiency = isa<MatmulOp>(op) ? kMatmulEfficiency : kAttentionEfficiency;
-    return contraction.flops() / (elements_per_second * flops_per_op * efficiency);
-  }
-  auto elements = static_cast<double>(typeOf(op->getResult(0)).getNumElements());
-  return instructionsOf(op) * elements / elements_per_second;
-}
-
 double secondsOnOneThread(KernelOp kernel, const Target& target) {
-  double seconds = 0;
-  for (Operation& op : kernel.getBody()->without_terminator()) {
-    seconds += arithmeticSeconds(&op, target);
-  }
-  for (Value tensor : llvm::concat<Value>(ValueRange(kernel.getInputs()), kernel.getOutputs())) {
-    // Only a few rows of a table are touched.
-    if (llvm::any_of(tensor.getUsers(), llvm::IsaPred<GatherOp>)) continue;
-    seconds += static_cast<double>(sizeBytes(tensor.getType())) / kBytesPerSecond;
-  }
-  return seconds;
+  codegen::Workload load = codegen::workloadOf(kernel);
+  double flops_per_op = target.has("fma") || target.has("neon") ? 2 : 1;
+  double flops =
+      load.matmul_flops / kMatmulEfficiency + load.attention_flops / kAttentionEfficiency;
+  return (flops / flops_per_op + load.instructions) /
+             (kVectorOpsPerSecond * static_cast<double>(target.lanes)) +
+         load.bytes / kBytesPerSecond;
 }
 
 struct EstimateKernels : impl::EstimateKernelsPassBase<EstimateKernels> {

@@ -2,6 +2,7 @@
 
 #include "compiler/codegen/scalar_bodies.h"
 #include "compiler/cpu/emitter.h"
+#include "dialects/graph/kernels.h"
 
 namespace reprise::cpu {
 namespace {
@@ -31,68 +32,62 @@ void forEachColumn(const Frame& f, Term begin, Term end, int64_t extent, int64_t
 class RowsEmitter : public Emitter {
  public:
   RowsEmitter(KernelOp kernel, const Target& target)
-      : reductions_(kernel.getOps<ReduceOp>()),
+      : space_(rowSpaceOf(kernel)),
+        reductions_(kernel.getOps<ReduceOp>()),
         // Four sums in flight hide the latency of adding.
         reduction_lanes_(4 * target.lanes),
         lanes_(kernel.getOps<RandomOp>().empty() ? lanesFor(target)
                                                  : codegen::kColumnsPerDraw * target.lanes) {
-    auto outputs = llvm::map_to_vector(kernel.getOutputs(), shapeOf);
-    auto [lowest, highest] = std::ranges::minmax(outputs, {}, &ArrayRef<int64_t>::size);
-    ArrayRef<int64_t> space = reductions_.empty() ? highest : shapeOf(reductions_[0].getX());
-    rows_ = space.empty() ? space : space.drop_back();
-    columns_ = space.empty() ? 1 : space.back();
-    writes_rows_ = lowest.size() == rows_.size();
-    writes_columns_ = highest.size() > rows_.size();
-    stretch_ = writes_rows_ || !reductions_.empty() ? columns_ : std::min(columns_, kGrainElements);
+    stretch_ = space_.writes_rows || !reductions_.empty()
+                   ? space_.columns
+                   : std::min(space_.columns, kGrainElements);
   }
 
   Work work() const override {
-    return {.units = llvm::product_of(rows_) * stretches(), .grain = grainFor(stretch_)};
+    return {.units = llvm::product_of(space_.rows) * stretches(), .grain = grainFor(stretch_)};
   }
 
   void emit(const Frame& f) const override {
     f.code.loop(f.begin, f.end, 1, [&](Expr unit) {
-      Index row = f.indexAt(unit / stretches(), rows_);
+      Index row = f.elements.indexAt(unit / stretches(), space_.rows);
       for (ReduceOp op : reductions_) f.elements.bind(op, row, reduceRow(f, op, row));
-      if (writes_columns_) {
+      if (space_.writes_columns) {
         Expr first = unit % stretches() * stretch_;
-        forEachColumn(f, first, minimum(first + stretch_, columns_), columns_, lanes_,
+        forEachColumn(f, first, minimum(first + stretch_, space_.columns), space_.columns, lanes_,
                       [&](AffineExpr column, int64_t lanes) {
                         f.elements.writeOutputs(extended(row, column), lanes);
                       });
       }
-      if (writes_rows_) f.elements.writeOutputs(row, 1);
+      if (space_.writes_rows) f.elements.writeOutputs(row, 1);
     });
   }
 
  private:
-  int64_t stretches() const { return ceilDiv(columns_, stretch_); }
+  int64_t stretches() const { return ceilDiv(space_.columns, stretch_); }
 
   Expr reduceRow(const Frame& f, ReduceOp op, const Index& row) const {
     Reduction kind = op.getReduction();
     auto read = [&](Expr first, int64_t lanes) {
-      AffineExpr column = f.elements.variable(first, columns_, lanes, reduction_lanes_);
+      AffineExpr column = f.elements.variable(first, space_.columns, lanes, reduction_lanes_);
       return splat(f.elements.read(op.getX(), extended(row, column)), lanes);
     };
-    int64_t whole = columns_ - columns_ % reduction_lanes_;
+    int64_t whole = space_.columns - space_.columns % reduction_lanes_;
     Exprs partial =
         f.code.loop(0, whole, reduction_lanes_, f.code.floats(identityOf(kind), reduction_lanes_),
                     [&](Expr first, ArrayRef<Expr> totals) -> Exprs {
                       return {combine(kind, totals[0], read(first, reduction_lanes_))};
                     });
     Expr total = reduceLanes(kind, partial[0]);
-    if (whole == columns_) return total;
-    return combine(kind, total, reduceLanes(kind, read(f.code.index(whole), columns_ - whole)));
+    if (whole == space_.columns) return total;
+    return combine(kind, total,
+                   reduceLanes(kind, read(f.code.index(whole), space_.columns - whole)));
   }
 
+  RowSpace space_;
   SmallVector<ReduceOp> reductions_;
   int64_t reduction_lanes_;
   int64_t lanes_;
-  ArrayRef<int64_t> rows_;
-  int64_t columns_;
   int64_t stretch_;
-  bool writes_rows_;
-  bool writes_columns_;
 };
 
 /// A unit is a few columns of the result. A call sweeps over all its columns at once, row by row,
@@ -120,7 +115,7 @@ class ColumnsEmitter : public Emitter {
     f.forEachRun(ceilDiv(columns_, lanes_), [&](Expr row, Expr first, Expr last) {
       Expr end = minimum(last * lanes_, columns_);
       f.code.loop(first * lanes_, end, kSweepColumns, [&](Expr begin) {
-        sweep(f, f.indexAt(row, rows_), begin, minimum(begin + kSweepColumns, end));
+        sweep(f, f.elements.indexAt(row, rows_), begin, minimum(begin + kSweepColumns, end));
       });
     });
   }
@@ -141,7 +136,7 @@ class ColumnsEmitter : public Emitter {
       total.store(0, f.code.floats(identityOf(op.getReduction()), lanes));
     });
     f.code.loop(0, llvm::product_of(reduced_), 1, [&](Expr position) {
-      Index reduced = f.indexAt(position, reduced_);
+      Index reduced = f.elements.indexAt(position, reduced_);
       for_each_total([&](Buffer total, Index index, int64_t lanes) {
         for (auto [axis, at] : llvm::zip(op.getAxes(), reduced)) {
           index.insert(index.begin() + axis, at);
@@ -185,7 +180,7 @@ class ConcatEmitter : public Emitter {
       ArrayRef<int64_t> shape = shapeOf(part);
       Expr end = minimum(f.end - first_unit, rowsOf(part));
       f.code.loop(maximum(f.begin - first_unit, 0), end, 1, [&](Expr position) {
-        Index row = f.indexAt(position, shape.drop_back());
+        Index row = f.elements.indexAt(position, shape.drop_back());
         forEachColumn(f, 0, shape.back(), shape.back(), lanes_, [&](AffineExpr column, int64_t n) {
           Index index = extended(row, column);
           Expr elements = splat(f.elements.read(part, index), n);
@@ -235,7 +230,7 @@ class ScatterEmitter : public Emitter {
 
     ArrayRef<int64_t> places = shapeOf(op.getIndexes());
     f.code.loop(0, llvm::product_of(places), 1, [&](Expr position) {
-      Index place = f.indexAt(position, places);
+      Index place = f.elements.indexAt(position, places);
       Expr given = convert(f.elements.read(op.getIndexes(), place), f.code.indexType());
       Expr row = minimum(maximum(given, 0), rows_ - 1);
       f.code.when((row > f.begin - 1) & (row < f.end), [&] {

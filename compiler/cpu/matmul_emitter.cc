@@ -54,7 +54,7 @@ class MatmulEmitter : public Emitter {
 
   void emit(const Frame& f) const override {
     f.forEachRun(strips(), [&](Expr group, Expr first, Expr last) {
-      Index batch = f.indexAt(group / blocks(), batches_);
+      Index batch = f.elements.indexAt(group / blocks(), batches_);
       auto index = [batch](AffineExpr r, AffineExpr c) { return extended(batch, {r, c}); };
       Expr column = group % blocks() * block_columns_;
       Block block{.lhs = {lhs_, rows_, depth_, index},

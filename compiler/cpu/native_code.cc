@@ -1,16 +1,11 @@
 #include "compiler/cpu/native_code.h"
 
-#include <mutex>
-
 #include "lld/Common/Driver.h"
+#include "llvm/ADT/StringExtras.h"
 #include "llvm/IR/IRBuilder.h"
-#include "llvm/IR/LegacyPassManager.h"
 #include "llvm/IR/Module.h"
-#include "llvm/MC/TargetRegistry.h"
-#include "llvm/Passes/PassBuilder.h"
+#include "llvm/Support/FileSystem.h"
 #include "llvm/Support/FileUtilities.h"
-#include "llvm/Support/TargetSelect.h"
-#include "llvm/Target/TargetMachine.h"
 #include "llvm/Transforms/Utils/Cloning.h"
 #include "mlir/Conversion/ArithToLLVM/ArithToLLVM.h"
 #include "mlir/Conversion/ControlFlowToLLVM/ControlFlowToLLVM.h"
@@ -21,14 +16,14 @@
 #include "mlir/Conversion/SCFToControlFlow/SCFToControlFlow.h"
 #include "mlir/Conversion/UBToLLVM/UBToLLVM.h"
 #include "mlir/Conversion/VectorToLLVM/ConvertVectorToLLVMPass.h"
-#include "mlir/Dialect/Math/Transforms/Passes.h"
+#include "mlir/Dialect/Arith/Transforms/Passes.h"
 #include "mlir/Pass/PassManager.h"
 #include "mlir/Target/LLVMIR/Dialect/Builtin/BuiltinToLLVMIRTranslation.h"
 #include "mlir/Target/LLVMIR/Dialect/LLVMIR/LLVMToLLVMIRTranslation.h"
 #include "mlir/Target/LLVMIR/Export.h"
-#include "mlir/Transforms/GreedyPatternRewriteDriver.h"
 #include "mlir/Transforms/Passes.h"
 
+#include "compiler/codegen/machine.h"
 #include "frontends/diagnostics.h"
 #include "support/file.h"
 #include "support/status.h"
@@ -41,10 +36,10 @@ namespace {
 constexpr int64_t kMaxCodeBytes = int64_t{1} << 30;
 
 LogicalResult lowerToLlvmDialect(ModuleOp module) {
-  // Polynomials keep exp, log, tanh and erf in vector registers, and their bits free of any libm.
+  // Without instructions of their own, conversions of bf16 would be calls of a library.
   mlir::RewritePatternSet patterns(module.getContext());
-  mlir::populateMathPolynomialApproximationPatterns(patterns);
-  if (failed(mlir::applyPatternsGreedily(module, std::move(patterns)))) return failure();
+  mlir::arith::populateExpandBFloat16Patterns(patterns);
+  if (failed(codegen::expandMath(module, std::move(patterns)))) return failure();
 
   mlir::PassManager passes(module.getContext());
   passes.addPass(mlir::createCSEPass());
@@ -58,23 +53,6 @@ LogicalResult lowerToLlvmDialect(ModuleOp module) {
   passes.addPass(mlir::createUBToLLVMConversionPass());
   passes.addPass(mlir::createReconcileUnrealizedCastsPass());
   return passes.run(module);
-}
-
-absl::StatusOr<std::unique_ptr<llvm::TargetMachine>> createMachine(const Target& target) {
-  static std::once_flag initialized;
-  std::call_once(initialized, [] {
-    llvm::InitializeAllTargets();
-    llvm::InitializeAllTargetMCs();
-    llvm::InitializeAllAsmPrinters();
-  });
-  llvm::Triple triple(target.architecture + "-unknown-linux-gnu");
-  std::string error;
-  const llvm::Target* backend = llvm::TargetRegistry::lookupTarget(triple, error);
-  if (!backend) return runFailure("this LLVM cannot generate %s code: %s", target.name, error);
-  // A baseline CPU and a list of features, so that the list is all that the code can need.
-  return std::unique_ptr<llvm::TargetMachine>(backend->createTargetMachine(
-      triple, triple.isX86() ? "x86-64" : "generic", "+" + llvm::join(target.features, ",+"),
-      llvm::TargetOptions(), llvm::Reloc::PIC_));
 }
 
 /// Hides a function behind one of the same name that takes its buffers as an array.
@@ -114,37 +92,6 @@ void makeFusionOptional(llvm::Module& module) {
   }
 }
 
-void optimize(llvm::Module& module, llvm::TargetMachine& machine) {
-  // The emitters have vectorized and unrolled all that should be.
-  llvm::PipelineTuningOptions tuning;
-  tuning.LoopVectorization = false;
-  tuning.LoopInterleaving = false;
-  tuning.LoopUnrolling = false;
-  tuning.SLPVectorization = false;
-
-  llvm::LoopAnalysisManager loops;
-  llvm::FunctionAnalysisManager functions;
-  llvm::CGSCCAnalysisManager components;
-  llvm::ModuleAnalysisManager modules;
-  llvm::PassBuilder builder(&machine, tuning);
-  builder.registerModuleAnalyses(modules);
-  builder.registerCGSCCAnalyses(components);
-  builder.registerFunctionAnalyses(functions);
-  builder.registerLoopAnalyses(loops);
-  builder.crossRegisterProxies(loops, functions, components, modules);
-  builder.buildPerModuleDefaultPipeline(llvm::OptimizationLevel::O2).run(module, modules);
-}
-
-std::string emitFile(llvm::Module& module, llvm::TargetMachine& machine,
-                     llvm::CodeGenFileType type) {
-  llvm::SmallString<0> bytes;
-  llvm::raw_svector_ostream stream(bytes);
-  llvm::legacy::PassManager passes;
-  machine.addPassesToEmitFile(passes, stream, nullptr, type);
-  passes.run(module);
-  return std::string(bytes);
-}
-
 absl::StatusOr<std::string> linkSharedObject(const std::string& object) {
   std::array<llvm::SmallString<128>, 2> paths;
   std::array<llvm::FileRemover, 2> removers;
@@ -181,23 +128,23 @@ absl::StatusOr<NativeCode> generateNativeCode(ModuleOp module, const Target& tar
   }
   if (!lowered) return diagnostics.error(absl::StatusCode::kInternal);
 
-  ASSIGN_OR_RETURN(std::unique_ptr<llvm::TargetMachine> machine, createMachine(target));
-  lowered->setTargetTriple(machine->getTargetTriple());
-  lowered->setDataLayout(machine->createDataLayout());
+  // A baseline CPU and a list of features, so that the list is all that the code can need.
+  ASSIGN_OR_RETURN(codegen::Machine machine,
+                   codegen::Machine::create(target.architecture + "-unknown-linux-gnu",
+                                            target.architecture == "x86_64" ? "x86-64" : "generic",
+                                            "+" + llvm::join(target.features, ",+")));
   for (llvm::Function* function : llvm::to_vector(llvm::make_pointer_range(*lowered))) {
     if (!function->isDeclaration()) wrapInKernelAbi(*function, target);
   }
   makeFusionOptional(*lowered);
-  optimize(*lowered, *machine);
+  machine.optimize(*lowered);
 
   NativeCode code;
   if (keeps_listings) {
     llvm::raw_string_ostream(code.llvm_ir) << *lowered;
-    code.assembly =
-        emitFile(*llvm::CloneModule(*lowered), *machine, llvm::CodeGenFileType::AssemblyFile);
+    code.assembly = machine.emitAssembly(*llvm::CloneModule(*lowered));
   }
-  ASSIGN_OR_RETURN(code.shared_object, linkSharedObject(emitFile(
-                                           *lowered, *machine, llvm::CodeGenFileType::ObjectFile)));
+  ASSIGN_OR_RETURN(code.shared_object, linkSharedObject(machine.emitObject(*lowered)));
   return code;
 }
 

@@ -74,7 +74,7 @@ absl::StatusOr<Target> Target::parse(std::string_view text) {
   }
   return badInput(
       "--target %s is not available; use cpu, cpu:x86-64, cpu:x86-64-v2, cpu:x86-64-v3, "
-      "cpu:x86-64-v4 or cpu:arm64",
+      "cpu:x86-64-v4, cpu:arm64 or cuda",
       quote(text));
 }
 

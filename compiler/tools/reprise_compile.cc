@@ -29,7 +29,7 @@ struct Arguments {
   std::string output;
   std::string weights;
   std::string dump;
-  std::string precision = "f32";
+
   std::optional<int> max_threads;
   bool json = false;
 };
@@ -44,6 +44,16 @@ void addChoice(CLI::App& command, const std::string& name, std::string& target,
   command.add_option(name, target, description)->type_name("")->check(CLI::IsMember(choices));
 }
 
+void addSize(CLI::App& command, const std::string& name, std::optional<int64_t>& target,
+             const std::string& description) {
+  auto parse = [name, &target](const std::string& text) {
+    absl::StatusOr<int64_t> bytes = parseByteSize(text);
+    if (!bytes.ok()) throw CLI::ValidationError(name, std::string(bytes.status().message()));
+    target = *bytes;
+  };
+  command.add_option_function<std::string>(name, parse, description)->type_name("SIZE");
+}
+
 void addPlanOptions(CLI::App& command, Arguments& arguments) {
   CompileOptions& options = arguments.options;
   addPath(command, "model", "MODEL", arguments.model,
@@ -54,18 +64,18 @@ void addPlanOptions(CLI::App& command, Arguments& arguments) {
   addNumber<int64_t>(command, "--seq", options.model.seq, 1, kMaxRows,
                      "a whole number from 1 to 16777216",
                      "Tokens in a row (default: as many as the model has positions)");
-  auto parse_budget = [&options](const std::string& text) {
-    absl::StatusOr<int64_t> bytes = parseByteSize(text);
-    if (!bytes.ok()) throw CLI::ValidationError("--budget", std::string(bytes.status().message()));
-    options.budget_bytes = *bytes;
-  };
+  addSize(command, "--budget", options.budget_bytes,
+          "The most memory that training may use, such as 2GiB");
   command
-      .add_option_function<std::string>("--budget", parse_budget,
-                                        "The most memory that training may use, such as 2GiB")
-      ->type_name("SIZE");
-  command.add_option("--target", options.target, "cpu (default), or such as cpu:x86-64-v3")
+      .add_option("--target", options.target,
+                  "cpu (default) or cuda, or such as cpu:x86-64-v3 or cuda:sm_90")
       ->type_name("T");
-  addChoice(command, "--precision", arguments.precision, {"f32"}, "The type that is computed in");
+  addPath(command, "--device", "NAME", options.device,
+          "The GPU to plan for, such as h100, or a JSON file that describes one");
+  addSize(command, "--reserve", options.reserve_bytes,
+          "GPU memory to leave to the driver and the libraries (default: 1GiB)");
+  addChoice(command, "--precision", options.precision, {"f32", "bf16"},
+            "Of activations and matmul operands (default: f32)");
   addChoice(command, "--optimizer", options.optimizer, {"adamw", "sgd"}, "Default: adamw");
   addNumber(command, "--clip-norm", options.clip_norm, 0.0,
             double{std::numeric_limits<float>::max()}, "a number, 0 or more",

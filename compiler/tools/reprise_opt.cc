@@ -4,6 +4,7 @@
 #include "mlir/Transforms/Passes.h"
 
 #include "compiler/cpu/passes.h"
+#include "compiler/cuda/passes.h"
 #include "compiler/pipeline.h"
 #include "passes/passes.h"
 
@@ -12,6 +13,7 @@ int main(int argc, char** argv) {
   reprise::registerDialects(registry);
   reprise::registerGraphPasses();
   reprise::cpu::registerCpuPasses();
+  reprise::cuda::registerCudaPasses();
   mlir::registerCanonicalizerPass();
   mlir::registerCSEPass();
   return mlir::asMainReturnCode(mlir::MlirOptMain(argc, argv, "Reprise's passes\n", registry));

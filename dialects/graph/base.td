@@ -32,7 +32,8 @@ class Graph_TensorOf<list<Type> elements, string names> : Type<
     "tensor of " # names # " with a static shape of 1 to 2^40 elements",
     "::mlir::RankedTensorType">;
 
-def Graph_Tensor : Graph_TensorOf<[F32, I32, I1], "f32, i32 or i1">;
+// bf16 is only a way to store: it is converted to f32 before any arithmetic.
+def Graph_Tensor : Graph_TensorOf<[F32, BF16, I32, I1], "f32, bf16, i32 or i1">;
 def Graph_Numbers : Graph_TensorOf<[F32, I32], "f32 or i32">;
 def Graph_Floats : Graph_TensorOf<[F32], "f32">;
 def Graph_Indexes : Graph_TensorOf<[I32], "i32">;

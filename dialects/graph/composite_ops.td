@@ -43,10 +43,18 @@ def Graph_NormalizeOp : Graph_PureOp<"normalize",
   let hasVerifier = 1;
 }
 
-defvar attention_options = (ins Optional<Graph_RandomStream>:$stream, F64Attr:$scale,
-                                UnitAttr:$causal, DefaultValuedAttr<F64Attr, "0.0">:$dropout);
+class Graph_AttentionBase<string mnemonic, dag tensors, string syntax, list<Trait> traits>
+    : Graph_PureOp<mnemonic, traits # [Contraction, AttrSizedOperandSegments]> {
+  let arguments = !con((ins Graph_Floats:$query, Graph_Floats:$key, Graph_Floats:$value), tensors,
+                       (ins Optional<Graph_RandomStream>:$stream, Optional<Graph_Mask>:$key_mask,
+                            F64Attr:$scale, UnitAttr:$causal,
+                            DefaultValuedAttr<F64Attr, "0.0">:$dropout));
+  let assemblyFormat = "$query `,` $key `,` $value " # syntax
+                       # " (`,` $stream^)? (`mask` $key_mask^)? " # signature;
+  let hasVerifier = 1;
+}
 
-def Graph_AttentionOp : Graph_PureOp<"attention", [Differentiable, Composite, Contraction]> {
+def Graph_AttentionOp : Graph_AttentionBase<"attention", (ins), "", [Differentiable, Composite]> {
   let summary = "dropout(softmax(scale * query * key')) * value, with no matrix of scores";
   let description = [{
     `query` and `result` are [batch, queries, heads, size]. `key` and `value` are
@@ -54,23 +62,20 @@ def Graph_AttentionOp : Graph_PureOp<"attention", [Differentiable, Composite, Co
     sees the keys up to its own position. Dropout, which needs a `stream`, masks as `graph.dropout`
     would on [batch, heads, queries, keys]. `logsumexp` is [batch, heads, queries]; it is for the
     gradient's use alone, and has no gradient itself.
+
+    A `key_mask` of [batch, keys] hides the keys where it is false, such as padding. A query that
+    sees no key has a result of zeros and a logsumexp of plus infinity.
   }];
-  let arguments = !con((ins Graph_Floats:$query, Graph_Floats:$key, Graph_Floats:$value),
-                       attention_options);
   let results = (outs Graph_Floats:$result, Graph_Floats:$logsumexp);
-  let hasVerifier = 1;
 }
 
-def Graph_AttentionGradOp : Graph_PureOp<"attention_grad",
-    [Contraction, AllTypesMatch<["query", "output", "output_grad", "query_grad"]>,
+def Graph_AttentionGradOp : Graph_AttentionBase<"attention_grad",
+    (ins Graph_Floats:$output, Graph_Floats:$logsumexp, Graph_Floats:$output_grad),
+    "`,` $output `,` $logsumexp `,` $output_grad",
+    [AllTypesMatch<["query", "output", "output_grad", "query_grad"]>,
      AllTypesMatch<["key", "key_grad", "value_grad"]>]> {
   let summary = "The gradients of `graph.attention`, from its operands and results";
-  let arguments = !con((ins Graph_Floats:$query, Graph_Floats:$key, Graph_Floats:$value,
-                            Graph_Floats:$output, Graph_Floats:$logsumexp,
-                            Graph_Floats:$output_grad),
-                       attention_options);
   let results = (outs Graph_Floats:$query_grad, Graph_Floats:$key_grad, Graph_Floats:$value_grad);
-  let hasVerifier = 1;
 }
 
 def Graph_LinearCrossEntropyOp : Graph_PureOp<"linear_cross_entropy", [Differentiable, Composite]> {

@@ -50,8 +50,18 @@ Tensor RowStatistics::standardize(Tensor x) const {
   return x * alongRows(inverse_deviation, x);
 }
 
-CrossEntropy::CrossEntropy(Tensor logits, Tensor labels)
-    : logits_(logits), labels_(labels), logsumexp_(rowLogSumExp(logits)) {}
+CrossEntropy::CrossEntropy(Tensor logits, Tensor labels, std::optional<int64_t> classes)
+    : logits_(logits),
+      labels_(labels),
+      classes_(classes.value_or(logits.shape().back())),
+      logsumexp_(rowLogSumExp(withoutPadding())) {}
+
+Tensor CrossEntropy::withoutPadding() const {
+  if (classes_ == logits_.shape().back()) return logits_;
+  Tensor classes = logits_.builder().iota(logits_.shape(), logits_.rank() - 1);
+  return select(compare(Comparison::Less, classes, static_cast<double>(classes_)), logits_,
+                -std::numeric_limits<double>::infinity());
+}
 
 Tensor CrossEntropy::isLabel() const {
   Tensor classes = logits_.builder().iota(logits_.shape(), logits_.rank() - 1);
@@ -66,7 +76,7 @@ Tensor CrossEntropy::losses() const {
 }
 
 Tensor CrossEntropy::logitsGradient(Tensor losses_gradient) const {
-  Tensor probability = exp(logits_ - alongRows(logsumexp_, logits_));
+  Tensor probability = exp(withoutPadding() - alongRows(logsumexp_, logits_));
   Tensor error = probability - toFloats(isLabel());
   return error * alongRows(select(isCounted(), losses_gradient, 0), logits_);
 }
@@ -107,12 +117,21 @@ SmallVector<Value> AttentionOp::decompose(Builder& b) {
   Tensor query = byHead(b(getQuery()), heads);
   Tensor scores = matmul(query, transpose(byHead(b(getKey()), heads)));
   scores = scores * getScale().convertToDouble();
+  constexpr double kInfinity = std::numeric_limits<double>::infinity();
   if (getCausal()) {
     Tensor query_position = b.iota(scores.shape(), 2);
     Tensor visible = compare(Comparison::GreaterOrEqual, query_position, b.iota(scores.shape(), 3));
-    scores = select(visible, scores, -std::numeric_limits<double>::infinity());
+    scores = select(visible, scores, -kInfinity);
+  }
+  if (getKeyMask()) {
+    scores = select(broadcast(b(getKeyMask()), scores.shape(), {0, 3}), scores, -kInfinity);
   }
   Tensor logsumexp = rowLogSumExp(scores);
+  if (getKeyMask()) {
+    Tensor sees_keys =
+        compare(Comparison::NotEqual, reduce(Reduction::Max, scores, {3}), -kInfinity);
+    logsumexp = select(sees_keys, logsumexp, kInfinity);
+  }
   Tensor weights = exp(scores - alongRows(logsumexp, scores));
   if (getStream()) weights = dropout(weights, getStream(), getDropout().convertToDouble());
   return {transpose(matmul(weights, byHead(b(getValue()), heads)), {0, 2, 1, 3}), logsumexp};

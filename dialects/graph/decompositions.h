@@ -26,17 +26,21 @@ struct RowStatistics {
 /// The cross-entropy of rows of logits. A row with a negative label counts for nothing.
 class CrossEntropy {
  public:
-  CrossEntropy(Tensor logits, Tensor labels);
+  /// Logits past the first `classes` are padding.
+  CrossEntropy(Tensor logits, Tensor labels, std::optional<int64_t> classes = std::nullopt);
 
   Tensor losses() const;
   Tensor logitsGradient(Tensor losses_gradient) const;
 
  private:
+  // Each use builds these anew, so that they fuse with it.
+  Tensor withoutPadding() const;
   Tensor isLabel() const;
   Tensor isCounted() const;
 
   Tensor logits_;
   Tensor labels_;
+  int64_t classes_;
   Tensor logsumexp_;
 };
 

@@ -62,8 +62,10 @@ def Graph_ConvertOp : Graph_ElementwiseOp<"convert", [Differentiable]> {
   let summary = "Changes the element type";
   let description = [{
     To i1, anything but zero is true. From f32 to i32 rounds toward zero and saturates; NaN gives 0.
+    bf16 converts to and from f32 alone, and rounds to nearest even.
   }];
   let arguments = (ins Graph_Tensor:$x);
   let results = (outs Graph_Tensor:$result);
   let hasFolder = 1;
+  let hasVerifier = 1;
 }

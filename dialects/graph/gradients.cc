@@ -215,8 +215,8 @@ void AttentionOp::differentiate(Backward& b) {
   SmallVector<Value> operands = {getQuery(), getKey(), getValue()};
   auto gradients = b.builder().create<AttentionGradOp>(
       ValueRange(operands).getTypes(), getQuery(), getKey(), getValue(), getResult(),
-      getLogsumexp(), b.gradientOf(getResult()), getStream(), getScaleAttr(), getCausalAttr(),
-      getDropoutAttr());
+      getLogsumexp(), b.gradientOf(getResult()), getStream(), getKeyMask(), getScaleAttr(),
+      getCausalAttr(), getDropoutAttr());
   for (auto [operand, gradient] : llvm::zip(operands, gradients.getResults())) {
     b.add(operand, [&] { return b(gradient); });
   }

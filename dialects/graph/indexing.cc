@@ -53,6 +53,19 @@ AffineExpr dropDivisions(AffineExpr expr, ArrayRef<int64_t> extents) {
   return is_remainder ? rest % divisor : quotient + rest.floorDiv(divisor);
 }
 
+bool isWidening(Operation* op) {
+  return isa<ConvertOp>(op) && typeOf(op->getOperand(0)).getElementType().isBF16();
+}
+
+/// An index of one dimension for each axis.
+Index identityIndex(Value tensor) {
+  Index index;
+  for (unsigned i = 0; i < shapeOf(tensor).size(); ++i) {
+    index.push_back(mlir::getAffineDimExpr(i, tensor.getContext()));
+  }
+  return index;
+}
+
 }  // namespace
 
 AffineExpr linearize(ArrayRef<AffineExpr> index, ArrayRef<int64_t> shape,
@@ -89,6 +102,39 @@ std::optional<int64_t> strideOf(AffineExpr expr, unsigned dimension) {
   if (expr.getKind() == AffineExprKind::Add) return *lhs + *rhs;
   if (expr.getKind() != AffineExprKind::Mul) return std::nullopt;
   return *lhs * cast<mlir::AffineConstantExpr>(binary.getRHS()).getValue();
+}
+
+Value throughViews(Value tensor, Index& index) {
+  for (Operation* op = tensor.getDefiningOp(); op && (isa<ViewOp>(op) || isWidening(op));
+       op = tensor.getDefiningOp()) {
+    if (auto view = dyn_cast<ViewOp>(op)) index = view.sourceIndex(index);
+    tensor = op->getOperand(0);
+  }
+  return tensor;
+}
+
+Value throughViews(Value tensor) {
+  Index index = identityIndex(tensor);
+  return throughViews(tensor, index);
+}
+
+std::optional<StridedView> stridedViewOf(Value tensor) {
+  ArrayRef<int64_t> shape = shapeOf(tensor);
+  Index origin(shape.size(), mlir::getAffineConstantExpr(0, tensor.getContext()));
+  Index index = identityIndex(tensor);
+  for (auto [axis, extent] : llvm::enumerate(shape)) {
+    if (extent == 1) index[axis] = origin[axis];
+  }
+  StridedView view{.source = throughViews(tensor, index)};
+  AffineExpr position =
+      simplifyIndex(linearize(index, shapeOf(view.source), tensor.getContext()), shape);
+  for (unsigned axis = 0; axis < shape.size(); ++axis) {
+    std::optional<int64_t> stride = strideOf(position, axis);
+    if (!stride) return std::nullopt;
+    view.strides.push_back(*stride);
+  }
+  view.offset = cast<mlir::AffineConstantExpr>(position.replaceDims(origin)).getValue();
+  return view;
 }
 
 Index BroadcastOp::sourceIndex(ArrayRef<AffineExpr> index) {

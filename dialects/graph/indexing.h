@@ -22,4 +22,18 @@ AffineExpr simplifyIndex(AffineExpr expr, ArrayRef<int64_t> extents);
 /// How much `expr` grows when `dimension` grows by one, if that is a constant.
 std::optional<int64_t> strideOf(AffineExpr expr, unsigned dimension);
 
+/// Follows views, and widenings of bf16, to the value that they show. Rewrites `index` to match.
+Value throughViews(Value tensor, Index& index);
+Value throughViews(Value tensor);
+
+/// A value as a regular pattern of another's elements. An axis of one element has a stride of 0.
+struct StridedView {
+  Value source;
+  int64_t offset = 0;
+  Shape strides;
+};
+
+/// Nothing if the views that lead to a value have no such pattern.
+std::optional<StridedView> stridedViewOf(Value tensor);
+
 }  // namespace reprise::graph

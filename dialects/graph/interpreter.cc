@@ -49,6 +49,12 @@ bool holds(Comparison comparison, double a, double b) {
 double convert(double x, Type type) {
   using Limits = std::numeric_limits<int32_t>;
   if (type.isInteger(1)) return x != 0 ? 1 : 0;
+  if (type.isBF16()) {
+    llvm::APFloat rounded(x);
+    bool is_inexact = false;
+    rounded.convert(llvm::APFloat::BFloat(), llvm::APFloat::rmNearestTiesToEven, &is_inexact);
+    return rounded.convertToDouble();
+  }
   if (!type.isInteger(32)) return x;
   return std::isnan(x) ? 0 : std::clamp<double>(std::trunc(x), Limits::min(), Limits::max());
 }

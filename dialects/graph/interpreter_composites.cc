@@ -101,6 +101,7 @@ void forEachQuery(Op op, const Values& values, function_ref<void(const Query&)> 
     int64_t head = row % heads;
     Query query{.row = row, .logsumexp_row = (batch * heads + head) * queries + position};
     for (int64_t key = 0; key < (op.getCausal() ? position + 1 : keys); ++key) {
+      if (op.getKeyMask() && values.at(op.getKeyMask())[batch * keys + key] == 0) continue;
       query.key_rows.push_back((batch * keys + key) * groups + head / (heads / groups));
       query.weights.push_back(op.getScale().convertToDouble() *
                               dot(rowOf(values.at(op.getQuery()), row, size),
@@ -110,7 +111,7 @@ void forEachQuery(Op op, const Values& values, function_ref<void(const Query&)> 
                                                              query.logsumexp_row, key)
                                              : 1);
     }
-    query.logsumexp = logSumExp(query.weights);
+    query.logsumexp = query.weights.empty() ? HUGE_VAL : logSumExp(query.weights);
     for (double& weight : query.weights) weight = std::exp(weight - query.logsumexp);
     visit(query);
   }

@@ -44,6 +44,18 @@ KernelAnchor anchorOf(KernelOp kernel) {
   return {};
 }
 
+RowSpace rowSpaceOf(KernelOp kernel) {
+  auto outputs = llvm::map_to_vector(kernel.getOutputs(), shapeOf);
+  auto [lowest, highest] = std::ranges::minmax(outputs, {}, &ArrayRef<int64_t>::size);
+  Operation* reduction = anchorOf(kernel).op;
+  ArrayRef<int64_t> shape = reduction ? shapeOf(reduction->getOperand(0)) : highest;
+  if (shape.empty()) return {.writes_rows = true};
+  return {.rows = shape.drop_back(),
+          .columns = shape.back(),
+          .writes_rows = lowest.size() < shape.size(),
+          .writes_columns = highest.size() == shape.size()};
+}
+
 bool mayOverwrite(KernelOp kernel, unsigned input, unsigned output) {
   Value argument = kernel.getInputs()[input];
   if (argument.getType() != kernel.getOutputs()[output].getType()) return false;

@@ -32,9 +32,24 @@ KernelKind kindOf(Operation* op);
 StringRef nameOf(KernelKind kind);
 KernelAnchor anchorOf(KernelOp kernel);
 
+/// What a loop kernel, or one with reductions of rows, works through.
+struct RowSpace {
+  ArrayRef<int64_t> rows;
+  int64_t columns = 1;
+  /// Whether some output has one element for each row, and whether some has one for each column
+  /// too.
+  bool writes_rows = false;
+  bool writes_columns = false;
+};
+
+RowSpace rowSpaceOf(KernelOp kernel);
+
 /// Whether the kernel is still right when an output shares its memory with an input: no element of
 /// the input is read after that element of the output may have been written.
 bool mayOverwrite(KernelOp kernel, unsigned input, unsigned output);
+
+/// Every input and output of a call starts at a multiple of this, so kernels may use whole vectors.
+inline constexpr int64_t kArgumentAlignmentBytes = 16;
 
 /// Where a value of an entry lives: a range of the memory of a call's result or of a variable.
 struct Storage {

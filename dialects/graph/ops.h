@@ -60,6 +60,9 @@ Type maskTypeOf(Type tensor);
 inline RankedTensorType typeOf(Value tensor) { return cast<RankedTensorType>(tensor.getType()); }
 inline ArrayRef<int64_t> shapeOf(Value tensor) { return typeOf(tensor).getShape(); }
 
+inline bool isF32(Value tensor) { return typeOf(tensor).getElementType().isF32(); }
+inline bool isBf16(Value tensor) { return typeOf(tensor).getElementType().isBF16(); }
+
 /// Sizes in memory, where an i1 takes a byte.
 int64_t elementBytes(Type tensor);
 int64_t sizeBytes(Type tensor);

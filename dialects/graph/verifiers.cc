@@ -86,6 +86,9 @@ LogicalResult verifyAttention(Op op) {
       failed(expectRate(op, op.getDropout()))) {
     return failure();
   }
+  if (op.getKeyMask() && failed(expectShape(op, "a mask", op.getKeyMask(), key.take_front(2)))) {
+    return failure();
+  }
   if (query[2] % key[2] != 0) return op.emitOpError("needs a whole number of heads in each group");
   if (op.getCausal() && query[1] != key[1]) {
     return op.emitOpError("needs as many keys as queries to be causal");
@@ -138,6 +141,7 @@ LogicalResult VariableOp::verify() {
   if (getKind() == VariableKind::Input && getType().getRank() == 0) {
     return emitOpError("is an input, so it needs a first axis for the rows of a batch");
   }
+  if (getType().getElementType().isBF16()) return emitOpError("cannot hold bf16; use f32");
   if (getStddev() && getFill()) return emitOpError("has both a stddev and a fill");
   return success();
 }
@@ -188,12 +192,21 @@ LogicalResult GradientOp::verifySymbolUses(mlir::SymbolTableCollection& symbols)
 
 LogicalResult ConstantOp::verify() {
   Type element = getType().getElementType();
-  if (element.isF32()) return success();
+  if (isa<mlir::FloatType>(element)) return success();
   double value = getValue().convertToDouble();
   bool fits = element.isInteger(1) ? value == 0 || value == 1
                                    : value >= -kMaxIndex - 1 && value <= kMaxIndex;
   if (fits && value == std::trunc(value)) return success();
   return emitOpError("has a value that ") << element << " cannot hold";
+}
+
+LogicalResult ConvertOp::verify() {
+  Type from = getX().getType().getElementType();
+  Type to = getType().getElementType();
+  if ((from.isBF16() && !to.isF32()) || (to.isBF16() && !from.isF32())) {
+    return emitOpError("converts bf16 only to and from f32");
+  }
+  return success();
 }
 
 LogicalResult IotaOp::verify() {

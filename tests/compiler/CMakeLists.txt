@@ -1,6 +1,17 @@
-reprise_mlir_library(compiler_harness SOURCES harness.cc LIBRARIES reprise_compiler)
+reprise_mlir_library(compiler_harness SOURCES harness.cc LIBRARIES reprise_compiler reprise_testing)
+
+add_library(compiler_cases STATIC execution.cc op_cases.cc random_steps.cc trials.cc)
+target_link_libraries(compiler_cases PUBLIC compiler_harness reprise_runtime)
 
 reprise_test(compiler_test
-  SOURCES execution.cc numerics_test.cc op_cases.cc op_test.cc random_step_test.cc
-  LIBRARIES compiler_harness reprise_runtime reprise_testing)
-target_precompile_headers(compiler_test PRIVATE execution.h)
+  SOURCES numerics_test.cc op_test.cc random_step_test.cc
+  LIBRARIES compiler_cases)
+
+add_executable(reprise-export-cases export_cases.cc)
+target_link_libraries(reprise-export-cases PRIVATE compiler_cases)
+
+if(CUDAToolkit_FOUND)
+  # Once these are loaded, the runtime finds them under the real libraries' names.
+  reprise_test(cuda_test SOURCES cuda_test.cc LIBRARIES compiler_cases cuda_simulator cublaslt_simulator)
+  target_link_options(cuda_test PRIVATE LINKER:--no-as-needed)
+endif()

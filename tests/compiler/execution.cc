@@ -10,17 +10,16 @@
 namespace reprise::test {
 namespace {
 
-/// Calls `visit` with a variable's elements, in their own type.
+/// Calls `visit` with room for a variable's elements, in their own type.
 template <typename Visitor>
-void visitElements(const runtime::Instance& instance, const schema::VariableT& variable,
-                   Visitor visit) {
-  switch (variable.element_type) {
-    case schema::ElementType::F32:
-      return visit(instance.find<float>(variable.name));
-    case schema::ElementType::I32:
-      return visit(instance.find<int32_t>(variable.name));
-    case schema::ElementType::Bool:
-      return visit(instance.find<uint8_t>(variable.name));
+void withBuffer(const schema::Variable& variable, Visitor visit) {
+  size_t bytes = variable.slice()->bytes();
+  if (variable.element_type() == schema::ElementType::F32) {
+    visit(std::vector<float>(bytes / sizeof(float)));
+  } else if (variable.element_type() == schema::ElementType::I32) {
+    visit(std::vector<int32_t>(bytes / sizeof(int32_t)));
+  } else {
+    visit(std::vector<uint8_t>(bytes));
   }
 }
 
@@ -89,18 +88,23 @@ absl::StatusOr<std::unique_ptr<runtime::Instance>> instantiate(const schema::Pro
 
 Tensors runPoisoned(const schema::ProgramT& program, const Tensors& variables, int threads) {
   std::unique_ptr<runtime::Instance> instance = must(instantiate(program, threads));
-  for (const auto& variable : program.variables) {
-    auto given = variables.find(variable->name);
+  const auto& stored = *instance->program().description().variables();
+  for (const schema::Variable* variable : stored) {
+    auto given = variables.find(variable->name()->str());
     if (given == variables.end()) continue;
-    visitElements(*instance, *variable,
-                  [&](auto elements) { std::ranges::copy(given->second, elements.begin()); });
+    withBuffer(*variable, [&](auto elements) {
+      std::ranges::copy(given->second, elements.begin());
+      EXPECT_OK(instance->write(*variable, 0, std::as_bytes(std::span(elements))));
+    });
   }
-  Poisoner poisoner(program, instance->arena());
-  EXPECT_OK(instance->run(format::kTrainEntry, &poisoner));
+  std::optional<Poisoner> poisoner;
+  if (!instance->arena().empty()) poisoner.emplace(program, instance->arena());
+  EXPECT_OK(instance->run(format::kTrainEntry, poisoner ? &*poisoner : nullptr));
   Tensors results;
-  for (const auto& variable : program.variables) {
-    visitElements(*instance, *variable, [&](auto elements) {
-      results[variable->name].assign(elements.begin(), elements.end());
+  for (const schema::Variable* variable : stored) {
+    withBuffer(*variable, [&](auto elements) {
+      EXPECT_OK(instance->read(*variable, 0, std::as_writable_bytes(std::span(elements))));
+      results[variable->name()->str()].assign(elements.begin(), elements.end());
     });
   }
   return results;

@@ -24,8 +24,9 @@ Tensors randomVariables(const Graph& graph, uint32_t seed, Ranges ranges = {});
 absl::StatusOr<std::unique_ptr<runtime::Instance>> instantiate(const schema::ProgramT& program,
                                                                int threads);
 
-/// Runs one step and returns every variable. Before each command, all memory that no later command
-/// reads is filled with NaN, so a kernel that relies on anything unplanned gives itself away.
+/// Runs one step and returns every variable. Before each command on a CPU, all memory that no later
+/// command reads is filled with NaN, so a kernel that relies on anything unplanned gives itself
+/// away.
 Tensors runPoisoned(const schema::ProgramT& program, const Tensors& variables, int threads = 1);
 
 /// Whether `actual` has every tensor of `expected`, within `tolerance` of its largest magnitude.

@@ -6,11 +6,14 @@
 #include "mlir/Parser/Parser.h"
 #include "mlir/Pass/PassManager.h"
 #include "mlir/Pass/PassRegistry.h"
+#include "mlir/Transforms/Passes.h"
 
+#include "compiler/cpu/backend.h"
 #include "compiler/pipeline.h"
 #include "dialects/graph/interpreter.h"
 #include "passes/passes.h"
 #include "passes/utilities.h"
+#include "tests/support/testing.h"
 
 namespace reprise::test {
 namespace {
@@ -31,6 +34,10 @@ struct Graph::State {
       throw std::runtime_error(diagnostics.error(absl::StatusCode::kUnknown).ToString());
   }
   EntryOp entry() const { return findTrainEntry(*module); }
+  schema::ProgramT compile(std::unique_ptr<Backend> backend, const CompileOptions& options) const {
+    return must(Pipeline({.module = module.get().clone()}, "test", options, std::move(backend))
+                    .compileStep());
+  }
 
   std::unique_ptr<mlir::MLIRContext> context = createContext();
   DiagnosticCapture diagnostics{*context, "test"};
@@ -75,13 +82,37 @@ Graph& Graph::weighResults() {
   Builder b(end);
   Tensor loss = b.constant(b.floats({}), 0);
   for (auto [i, value] : llvm::enumerate(end->getOperands())) {
-    if (!typeOf(value).getElementType().isF32()) continue;
+    if (!isF32(value)) continue;
     VariableOp weight =
         b.declare(VariableKind::Buffer, "weight" + std::to_string(i), typeOf(value));
     loss = loss + sumAll(b(value) * b.load(weight));
   }
   end->setOperands({loss});
   return *this;
+}
+
+Graph& Graph::isolate() {
+  auto copy = [](mlir::OpOperand& use) {
+    Builder b(use.getOwner());
+    Tensor x = b(use.get());
+    if (!isF32(x) || x.rank() < 2 || x.shape().back() < 2) return;
+    int64_t last = x.rank() - 1;
+    use.set(concat(split(x, last, {x.shape()[last] / 2, (x.shape()[last] + 1) / 2}), last));
+  };
+  for (LoadOp load : state_->entry().getOps<LoadOp>()) {
+    for (mlir::OpOperand* use : llvm::to_vector(llvm::make_pointer_range(load->getUses())))
+      copy(*use);
+  }
+  llvm::for_each(state_->entry().getBody()->getTerminator()->getOpOperands(), copy);
+  return *this;
+}
+
+Graph& Graph::roundLike(const CompileOptions& options) {
+  if (options.precision != "bf16") return *this;
+  mlir::registerCanonicalizerPass();
+  bool library_calls = must(Backend::create(options))->traits().library_calls;
+  return run(absl::StrFormat("chunk-loss, decompose, canonicalize, fuse{library-calls=%d}, narrow",
+                             library_calls));
 }
 
 std::vector<Declaration> Graph::loaded() const {
@@ -108,10 +139,11 @@ Tensors Graph::interpret(const Tensors& variables) const {
 }
 
 schema::ProgramT Graph::compile(const cpu::Target& target, const CompileOptions& options) const {
-  absl::StatusOr<schema::ProgramT> program =
-      Pipeline({.module = state_->module->clone()}, "test", options, target).compileStep();
-  if (!program.ok()) throw std::runtime_error(program.status().ToString());
-  return *std::move(program);
+  return state_->compile(cpu::createBackend(target, options), options);
+}
+
+schema::ProgramT Graph::compile(const CompileOptions& options) const {
+  return state_->compile(must(Backend::create(options)), options);
 }
 
 std::vector<std::string> allOpNames() {

@@ -39,6 +39,14 @@ class Graph {
   /// Makes the entry return a loss: its f32 results, weighted by new buffers and summed.
   Graph& weighResults();
 
+  /// Passes each f32 input and result through a kernel of its own, so that `narrow` finds them all
+  /// in memory between kernels.
+  Graph& isolate();
+
+  /// Lowers as far as the passes that decide where bf16 is rounded, if the options ask for it.
+  /// Rounding can change which element is a maximum, so the interpreter has to round too.
+  Graph& roundLike(const CompileOptions& options);
+
   /// The variables that the entry loads.
   std::vector<Declaration> loaded() const;
   std::vector<std::string> opNames() const;
@@ -47,6 +55,8 @@ class Graph {
   Tensors interpret(const Tensors& variables) const;
   /// Compiles a copy of the entry as it stands, with no training passes.
   schema::ProgramT compile(const cpu::Target& target, const CompileOptions& options = {}) const;
+  /// For the target that the options name.
+  schema::ProgramT compile(const CompileOptions& options) const;
 
  private:
   struct State;

@@ -97,6 +97,8 @@ void addMovement(Cases& cases) {
   cases.push_back(single("broadcast_scalar", "broadcast %a axes []", {""}, "3x19"));
   cases.push_back(single("reshape", "reshape %a", {"6x35"}, "10x21"));
   cases.push_back(single("transpose", "transpose %a axes [1, 0]", {"19x37"}, "37x19"));
+  cases.push_back(
+      single("transpose_squares", "transpose %a axes [2, 1, 0]", {"40x2x70"}, "70x2x40"));
   cases.push_back(single("transpose_3d", "transpose %a axes [2, 0, 1]", {"3x5x18"}, "18x3x5"));
   cases.push_back(single("slice_rows", "slice %a axis 0 from 2", {"7x19"}, "3x19"));
   cases.push_back(single("slice_columns", "slice %a axis 1 from 3", {"7x41"}, "7x38"));
@@ -137,6 +139,8 @@ void addReductions(Cases& cases) {
                              Substitute("reduce $0 %a axes [$1]", kind, axes), {input}, result));
     };
     add("rows", "1", "5x131", "5");
+    add("long_rows", "1", "2x2051", "2");
+    add("deep_columns", "0", "600x24", "24");
     add("short_rows", "1", "5x1", "5");
     add("columns", "0", "9x131", "131");
     add("wide_columns", "0", "11x4200", "4200");
@@ -191,6 +195,17 @@ void addMatmuls(Cases& cases) {
     graph.return %r : [[53x45]])"});
 }
 
+void addLibraryEpilogue(Cases& cases) {
+  cases.push_back({"matmul_bias_and_addend", {"24x16", "16x40", "40", "24x40"}, R"(
+    %residual = graph.tanh %d : [[24x40]]
+    %p = graph.matmul %a, %b : ([[24x16]], [[16x40]]) -> [[24x40]]
+    %bias = graph.broadcast %c axes [1] : ([[40]]) -> [[24x40]]
+    %y = graph.add %p, %bias : [[24x40]]
+    %r = graph.add %residual, %y : [[24x40]]
+    %s = graph.mul %r, %r : [[24x40]]
+    graph.return %r, %s : [[24x40]], [[24x40]])"});
+}
+
 void addRandom(Cases& cases) {
   for (const char* shape : {"3x75", "70x3", "2x2x64", "33"}) {
     cases.push_back({StrCat("dropout_", shape),
@@ -241,8 +256,21 @@ void addAttention(Cases& cases) {
   }
 }
 
+void addMaskedAttention(Cases& cases) {
+  // Half the keys are hidden, so that some of the first queries see none.
+  for (const char* options : {"causal, ", ""}) {
+    cases.push_back({StrCat("attention_masked", *options ? "_causal" : ""),
+                     {"3x70x2x8", "3x70x1x8", "3x70xi1"},
+                     Substitute(R"(
+      %r, %l = graph.attention %a, %b, %b mask %c {$0scale = 0.6}
+          : ([[3x70x2x8]], [[3x70x1x8]], [[3x70x1x8]], [[3x70xi1]]) -> ([[3x70x2x8]], [[3x2x70]])
+      graph.return %r : [[3x70x2x8]])",
+                                options)});
+  }
+}
+
 void addLosses(Cases& cases) {
-  // A third of the labels are negative, and so ignored. A large vocabulary needs two chunks.
+  // A third of the labels are negative, and so ignored.
   std::string loss = R"(
     %shift = graph.constant 4.0 : [[$0xi32]]
     %labels = graph.sub %c, %shift : [[$0xi32]]
@@ -255,7 +283,9 @@ void addLosses(Cases& cases) {
                      {.limit = 12}});
   };
   add("cross_entropy", 21, 10, 43, "graph.return %r : [[$0]]");
-  add("cross_entropy_in_chunks", 66, 2, 140000, "graph.return %r : [[$0]]");
+  add("cross_entropy_in_chunks", 21, 8, 43, "graph.return %r : [[$0]]");
+  cases.back().passes = "chunk-loss{max-bytes=1 min-rows=8 class-multiple=16}";
+  add("cross_entropy_of_many_classes", 3, 2, 9000, "graph.return %r : [[$0]]");
   add("cross_entropy_squared", 9, 5, 11,
       "%s = graph.mul %r, %r : [[$0]]\ngraph.return %s : [[$0]]");
 }
@@ -281,8 +311,8 @@ Graph OpCase::graph() const {
 
 std::vector<OpCase> opCases() {
   Cases cases;
-  for (auto* add : {addElementwise, addMovement, addReductions, addMatmuls, addRandom, addAttention,
-                    addLosses}) {
+  for (auto* add : {addElementwise, addMovement, addReductions, addMatmuls, addLibraryEpilogue,
+                    addRandom, addAttention, addMaskedAttention, addLosses}) {
     add(cases);
   }
   return cases;

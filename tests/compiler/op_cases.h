@@ -18,6 +18,8 @@ struct OpCase {
   std::string body;
   Ranges ranges;
   bool has_gradient = true;
+  /// Run before compiling, to reach code that only large sizes would.
+  std::string passes;
 
   Graph graph() const;
 };
@@ -25,5 +27,26 @@ struct OpCase {
 inline void PrintTo(const OpCase& op_case, std::ostream* out) { *out << op_case.name; }
 
 std::vector<OpCase> opCases();
+
+/// One way to run a case, with what the interpreter makes of it.
+struct Trial {
+  /// "matmul_backward_bf16".
+  std::string name() const;
+  Graph graph() const;
+  CompileOptions options(const std::string& target) const;
+  Tensors variables() const;
+  Tensors expected(const std::string& target) const;
+  /// Relative to each tensor's largest element: about a hundred roundings of f32, or five of bf16.
+  double tolerance() const { return is_bf16 ? 2e-2 : 1e-5; }
+
+  OpCase op_case;
+  bool is_backward = false;
+  bool is_bf16 = false;
+};
+
+inline void PrintTo(const Trial& trial, std::ostream* out) { *out << trial.name(); }
+
+/// Each case forward and backward in f32, and its gradient in bf16.
+std::vector<Trial> allTrials();
 
 }  // namespace reprise::test

@@ -1,14 +1,11 @@
 #include <numeric>
 #include <set>
 
-#include "runtime/format/settings.h"
 #include "tests/compiler/op_cases.h"
 
 namespace reprise::test {
 namespace {
 
-/// About a hundred roundings of f32.
-constexpr double kF32Tolerance = 1e-5;
 constexpr double kF64Tolerance = 1e-11;
 
 /// The host's instructions with another CPU's vectors and tiles. LLVM splits vectors that are too
@@ -23,33 +20,31 @@ cpu::Target shapedLike(const char* name) {
 
 class OpTest : public ::testing::TestWithParam<OpCase> {
  protected:
-  Graph forward() const { return std::move(GetParam().graph().storeResults()); }
-  Graph backward() const {
-    return std::move(GetParam().graph().weighResults().run("autodiff").storeResults());
-  }
-  Tensors variablesFor(const Graph& graph, uint32_t seed = 1) const {
-    return randomVariables(graph, seed, GetParam().ranges);
-  }
-
-  void expectCompiledToMatch(const Graph& graph, const std::vector<cpu::Target>& targets) const {
-    Tensors variables = variablesFor(graph);
-    Tensors expected = graph.interpret(variables);
-    // That loss is only the test's way to seed gradients: a sum of random signs, near zero.
-    expected.erase(std::string(format::kLoss));
-    for (const cpu::Target& target : targets) {
-      SCOPED_TRACE(target.lanes);
-      schema::ProgramT program = graph.compile(target, {.max_threads = 3});
-      Tensors actual = runPoisoned(program, variables, 1);
-      EXPECT_TRUE(areClose(actual, expected, kF32Tolerance));
-      EXPECT_TRUE(areClose(runPoisoned(program, variables, 3), actual, 0));
-    }
+  Graph forward() const { return Trial{GetParam()}.graph(); }
+  Tensors variablesFor(const Graph& graph) const {
+    return randomVariables(graph, 1, GetParam().ranges);
   }
 };
 
 class GradientTest : public OpTest {};
+class CpuTest : public ::testing::TestWithParam<Trial> {};
 
-TEST_P(OpTest, CompiledMatchesInterpreter) {
-  expectCompiledToMatch(forward(), {hostTarget(), shapedLike("cpu:arm64")});
+TEST_P(CpuTest, MatchesInterpreter) {
+  const Trial& trial = GetParam();
+  std::vector<cpu::Target> targets = {hostTarget()};
+  if (!trial.is_backward) targets.push_back(shapedLike("cpu:arm64"));
+  if (trial.is_backward && !trial.is_bf16) {
+    targets.insert(targets.end(), {shapedLike("cpu:x86-64"), shapedLike("cpu:x86-64-v4")});
+  }
+  Tensors variables = trial.variables();
+  Tensors expected = trial.expected("cpu");
+  for (const cpu::Target& target : targets) {
+    SCOPED_TRACE(target.lanes);
+    schema::ProgramT program = trial.graph().compile(target, trial.options("cpu"));
+    Tensors actual = runPoisoned(program, variables, 1);
+    EXPECT_TRUE(areClose(actual, expected, trial.tolerance()));
+    EXPECT_TRUE(areClose(runPoisoned(program, variables, 3), actual, 0));
+  }
 }
 
 TEST_P(OpTest, LoweringKeepsTheMeaning) {
@@ -60,13 +55,8 @@ TEST_P(OpTest, LoweringKeepsTheMeaning) {
       areClose(lowered.interpret(variables), forward().interpret(variables), kF64Tolerance));
 }
 
-TEST_P(GradientTest, CompiledMatchesInterpreter) {
-  expectCompiledToMatch(backward(),
-                        {hostTarget(), shapedLike("cpu:x86-64"), shapedLike("cpu:x86-64-v4")});
-}
-
 TEST_P(GradientTest, MatchesFiniteDifferences) {
-  Graph graph = backward();
+  Graph graph = Trial{.op_case = GetParam(), .is_backward = true}.graph();
   Graph loss = std::move(GetParam().graph().weighResults().storeResults());
   Tensors variables = variablesFor(graph);
   Tensors directions = randomVariables(graph, 2);
@@ -112,6 +102,8 @@ std::vector<OpCase> casesWithGradients() {
   return cases;
 }
 
+INSTANTIATE_TEST_SUITE_P(Ops, CpuTest, ::testing::ValuesIn(allTrials()),
+                         ::testing::PrintToStringParamName());
 INSTANTIATE_TEST_SUITE_P(Ops, OpTest, ::testing::ValuesIn(opCases()),
                          ::testing::PrintToStringParamName());
 INSTANTIATE_TEST_SUITE_P(Ops, GradientTest, ::testing::ValuesIn(casesWithGradients()),

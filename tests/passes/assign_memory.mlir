@@ -29,6 +29,6 @@ graph.entry @train {
 // -----
 
 graph.entry @train {
-  // expected-error @+1 {{cannot be planned; run autodiff and fuse first}}
+  // expected-error @+1 {{stands outside any kernel; run fuse first}}
   %x = graph.constant 1.0 : tensor<f32>
 }

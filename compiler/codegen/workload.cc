@@ -1,0 +1,38 @@
+#include "compiler/codegen/workload.h"
+
+#include "llvm/ADT/TypeSwitch.h"
+
+namespace reprise::codegen {
+namespace {
+
+using namespace graph;
+
+/// For one element of the op's result, about.
+double instructionsOf(Operation* op) {
+  return llvm::TypeSwitch<Operation*, double>(op)
+      .Case([](RandomOp) { return 30; })
+      .Case<ExpOp, LogOp, TanhOp, ErfOp>([](auto) { return 15; })
+      .Case<DivOp, SqrtOp>([](auto) { return 8; })
+      .Default([](Operation* other) { return isElementwise(other) ? 1 : 0; });
+}
+
+}  // namespace
+
+Workload workloadOf(KernelOp kernel) {
+  Workload load;
+  for (Operation& op : kernel.getBody()->without_terminator()) {
+    if (auto contraction = dyn_cast<ContractionOp>(op)) {
+      (isa<MatmulOp>(op) ? load.matmul_flops : load.attention_flops) += contraction.flops();
+    }
+    load.instructions +=
+        instructionsOf(&op) * static_cast<double>(typeOf(op.getResult(0)).getNumElements());
+  }
+  for (Value tensor : llvm::concat<Value>(ValueRange(kernel.getInputs()), kernel.getOutputs())) {
+    // Only a few rows of a table are touched.
+    if (llvm::any_of(tensor.getUsers(), llvm::IsaPred<GatherOp>)) continue;
+    load.bytes += static_cast<double>(sizeBytes(tensor.getType()));
+  }
+  return load;
+}
+
+}  // namespace reprise::codegen

@@ -1,0 +1,91 @@
+#include "compiler/cuda/backend.h"
+
+#include "compiler/cuda/attention/launches.h"
+#include "compiler/cuda/describe_kernel.h"
+#include "compiler/cuda/passes.h"
+#include "compiler/cuda/ptx.h"
+#include "runtime/format/kernel_abi.h"
+#include "runtime/format/program_file.h"
+#include "support/byte_size.h"
+#include "support/status.h"
+
+namespace reprise::cuda {
+namespace {
+
+/// A context takes 300 MB or more, and cuBLASLt loads its kernels on top of that.
+constexpr int64_t kDefaultReserveBytes = kGibibyte;
+
+class CudaBackend : public Backend {
+ public:
+  CudaBackend(Target target, const CompileOptions& options)
+      : target_(std::move(target)),
+        reserve_bytes_(options.reserve_bytes.value_or(kDefaultReserveBytes)),
+        is_device_named_(!options.device.empty()) {}
+
+  Traits traits() const override {
+    // A GPU needs thousands of rows to be busy, and rows of whole cache lines to be fast.
+    return {.logits_chunk_bytes = kGibibyte,
+            .class_multiple = 64,
+            .library_calls = true,
+            .alignment_bytes = format::kCudaArenaAlignmentBytes,
+            .memory_bytes =
+                is_device_named_ ? std::optional(target_.device.memory_bytes) : std::nullopt};
+  }
+
+  int64_t reserveBytes(const format::ReserveInputs& /*inputs*/) const override {
+    return reserve_bytes_;
+  }
+
+  int64_t peakBytes(int64_t arena_bytes, const format::ReserveInputs& /*inputs*/) const override {
+    return arena_bytes + reserve_bytes_;
+  }
+
+  LogicalResult estimateKernels(ModuleOp module) const override {
+    return cuda::estimateKernels(module, target_);
+  }
+
+  void describeTarget(schema::ProgramT& program) const override {
+    program.target = std::make_unique<schema::TargetT>();
+    program.target->architecture = format::kCudaArchitecture;
+    program.target->name = target_.name();
+  }
+
+  // Estimating has already reported any kernel that has no description.
+  schema::KernelT describeKernel(graph::KernelOp kernel) const override {
+    return *cuda::describeKernel(kernel, target_);
+  }
+
+  void emitKernels(ModuleOp module) const override { cuda::emitKernels(module); }
+
+  absl::StatusOr<Listings> generateCode(ModuleOp module, schema::ProgramT& program,
+                                        bool /*keeps_listings*/) const override {
+    ASSIGN_OR_RETURN(auto modules, generatePtx(module, target_));
+    for (const auto& kernel : program.kernels) {
+      for (const auto& launch : kernel->launches) {
+        if (!modules.contains(launch->module_))
+          modules[launch->module_] = attentionPtx(launch->module_);
+      }
+    }
+    Listings listings;
+    for (const auto& [name, ptx] : modules) {
+      schema::ModuleT& added = *program.modules.emplace_back(std::make_unique<schema::ModuleT>());
+      added.name = name;
+      added.ptx = listings[name + ".ptx"] = ptx;
+    }
+    return listings;
+  }
+
+ private:
+  Target target_;
+  int64_t reserve_bytes_;
+  bool is_device_named_;
+};
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<Backend>> createBackend(const CompileOptions& options) {
+  ASSIGN_OR_RETURN(Target target, Target::parse(options.target, options.device));
+  return std::make_unique<CudaBackend>(std::move(target), options);
+}
+
+}  // namespace reprise::cuda
