@@ -12,7 +12,6 @@ include(Cuda)
 add_subdirectory(support)
 add_subdirectory(runtime)
 add_subdirectory(passes/planner)
-add_subdirectory(compiler/cuda/attention)
 
 if(REPRISE_BUILD_COMPILER)
   include(Mlir)

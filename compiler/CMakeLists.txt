@@ -1,6 +1,8 @@
 reprise_tablegen(reprise_cpu_passes_inc cpu/passes.td passes.h.inc "-gen-pass-decls -name Cpu")
 reprise_tablegen(reprise_cuda_passes_inc cuda/passes.td passes.h.inc "-gen-pass-decls -name Cuda")
 
+add_subdirectory(cuda/attention)
+
 # The GPUs that the compiler knows by name are data, compiled in.
 file(READ cuda/devices.json devices_json)
 file(CONFIGURE OUTPUT cuda/devices.json.inc CONTENT "R\"json(@devices_json@)json\"" @ONLY)

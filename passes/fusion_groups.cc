@@ -75,10 +75,10 @@ bool isLibraryEpilogue(const Group& group, MatmulOp matmul) {
 class Grouper {
  public:
   Grouper(EntryOp entry, bool library_calls) : library_calls_(library_calls) {
-    int contractions = 0;
+    Operation* contraction = nullptr;
     for (Operation& op : *entry.getBody()) {
-      if (isa<ContractionOp>(op)) ++contractions;
-      epochs_[&op] = contractions;
+      if (isa<ContractionOp>(op)) contraction = &op;
+      last_contractions_[&op] = contraction;
       auto is_statistic = [&](Value x) { return statistics_.contains(x.getDefiningOp()); };
       if (kindOf(&op) == KernelKind::kRows ||
           (isElementwise(&op) && llvm::any_of(op.getOperands(), is_statistic))) {
@@ -139,10 +139,17 @@ class Grouper {
   bool canCompute(const Group& group, Operation* op, Access access) const {
     // Joining moves the op to the root. Moving it past a matmul or an attention would keep its
     // operands alive for long, and would give a kernel two of them.
-    if (epochs_.at(op) != epochs_.at(group.root)) return false;
+    if (last_contractions_.at(op) != last_contractions_.at(group.root)) return false;
     // Two updates that each read the other's weight could not both run in place.
     if (tagOf(group.root).getPhase() == Phase::Update && tagOf(op).getPhase() != Phase::Update &&
         readsVariable(op)) {
+      return false;
+    }
+
+    // What a library can add to a product goes with the product, if the group cannot.
+    auto matmul = llvm::dyn_cast_if_present<MatmulOp>(last_contractions_.at(op));
+    if (library_calls_ && matmul && isa<AddOp>(op) && findEpilogue(matmul, op->getResult(0)) &&
+        !findEpilogue(matmul, group.root->getResult(0))) {
       return false;
     }
 
@@ -187,8 +194,8 @@ class Grouper {
   }
 
   bool library_calls_;
-  /// The number of contractions up to and including each op.
-  DenseMap<Operation*, int> epochs_;
+  /// The last one up to and including each op.
+  DenseMap<Operation*, Operation*> last_contractions_;
   /// Reductions of rows, and what is computed elementwise from them.
   llvm::DenseSet<Operation*> statistics_;
   DenseMap<Operation*, Demand> demands_;

@@ -49,10 +49,22 @@ def without_precompiled_header(command: str) -> str:
     return re.sub(r' -Xclang -include(-pch)? -Xclang ("[^"]*"|\S+)', "", command)
 
 
+def read_device_units(build: Path) -> list[Unit]:
+    """Lists the CUDA sources that clang compiles to PTX, each in one of its instantiations."""
+    units = {}
+    for entry in json.loads(subprocess.check_output(["ninja", "-C", build, "-t", "compdb"])):
+        if match := re.search(r" (-x cuda .*) -MD -MF \S+ -S (.*\.cu\"?) -o ", entry["command"]):
+            source = Path(*shlex.split(match[2]))
+            rule = (build / entry["output"]).with_suffix(".d").read_text().replace("\\\n", " ")
+            inputs = sorted(Path(word) for word in shlex.split(rule) if word.startswith(f"{ROOT}/"))
+            units[source] = Unit(source, shlex.split(match[1]), inputs)
+    return list(units.values())
+
+
 def read_units(build: Path) -> list[Unit]:
     """Lists the units that people write, leaving out those that the build generates."""
     dependencies = read_dependencies(build)
-    units = []
+    units = read_device_units(build)
     for entry in json.loads((build / "compile_commands.json").read_text()):
         source = Path(entry["file"])
         if source.is_relative_to(build):

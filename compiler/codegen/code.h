@@ -112,6 +112,7 @@ class Buffer {
   Expr gather(Expr offsets) const;
   void store(Term offset, Expr value, int64_t alignment = 1) const;
   void prefetch(Term offset) const;
+  /// Only for targets whose indexes are as wide as their pointers.
   Expr isAt(const Buffer& other) const;
   Type elementType() const;
 

@@ -1,4 +1,5 @@
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
+#include "mlir/Dialect/Math/IR/Math.h"
 
 #include "compiler/cuda/emitter.h"
 #include "compiler/cuda/passes.h"
@@ -35,6 +36,10 @@ void emitLaunches(graph::KernelOp kernel, gpu::GPUModuleOp module) {
     Elements elements(code, kernel, buffers);
     emitter->emit({code, elements, workspace, block, thread, function}, launch);
     gpu::ReturnOp::create(code.ops());
+    if (llvm::all_of(kernel.getOutputs(), graph::isBf16)) {
+      // The hardware's tanh has 11 good bits, which is more than the result keeps.
+      function.walk([](mlir::math::TanhOp op) { op.setFastmath(mlir::arith::FastMathFlags::afn); });
+    }
   }
 }
 

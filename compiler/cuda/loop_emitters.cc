@@ -157,9 +157,9 @@ class ConcatEmitter : public Emitter {
   SmallVector<Sweep> sweeps_;
 };
 
-/// The first launch copies the table, unless the output is the table. In the second, a warp owns
-/// some columns of every row whose number has one remainder. It looks through all the indexes, 32
-/// at a time, and adds those of its own rows in order.
+/// The first launch copies the table, even onto itself: indexes of 32 bits cannot tell addresses
+/// apart. In the second, a warp owns some columns of every row whose number has one remainder. It
+/// looks through all the indexes, 32 at a time, and adds those of its own rows in order.
 class ScatterEmitter : public Emitter {
  public:
   ScatterEmitter(KernelOp kernel, ScatterAddOp op)
@@ -184,10 +184,8 @@ class ScatterEmitter : public Emitter {
                   [&](Expr first) { addGroup(f, first); });
       return;
     }
-    f.code.when(equal(f.elements.isInPlace(op.getTable(), 0), 0), [&] {
-      copy_.visit(f, f.block, [&](const Index& index) {
-        f.elements.write(0, index, splat(f.elements.read(op.getTable(), index), copy_.lanes()));
-      });
+    copy_.visit(f, f.block, [&](const Index& index) {
+      f.elements.write(0, index, splat(f.elements.read(op.getTable(), index), copy_.lanes()));
     });
   }
 

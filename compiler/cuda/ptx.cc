@@ -15,6 +15,7 @@
 #include "mlir/Conversion/SCFToControlFlow/SCFToControlFlow.h"
 #include "mlir/Conversion/UBToLLVM/UBToLLVM.h"
 #include "mlir/Conversion/VectorToLLVM/ConvertVectorToLLVM.h"
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Pass/PassManager.h"
 #include "mlir/Target/LLVMIR/Dialect/Builtin/BuiltinToLLVMIRTranslation.h"
@@ -42,9 +43,16 @@ void registerTranslations(mlir::MLIRContext& context) {
   context.loadAllAvailableDialects();
 }
 
-/// The GPU has an instruction for powers of two. With a polynomial, softmax would not keep up with
-/// memory.
-void useHardwareExp(ModuleOp module) {
+/// With polynomials, softmax and GELU would not keep up with memory.
+void useHardwareMath(ModuleOp module) {
+  module.walk([](mlir::math::TanhOp op) {
+    if (op.getFastmath() != mlir::arith::FastMathFlags::afn) return;
+    mlir::OpBuilder b(op);
+    op.replaceAllUsesWith(
+        mlir::LLVM::TanhOp::create(b, op.getLoc(), op.getOperand(), mlir::LLVM::FastmathFlags::afn)
+            .getResult());
+    op.erase();
+  });
   module.walk([](mlir::math::ExpOp op) {
     Code code(op.getLoc(), op->getBlock());
     code.ops().setInsertionPoint(op);
@@ -95,7 +103,7 @@ absl::StatusOr<std::map<std::string, std::string>> generatePtx(ModuleOp module,
                                                                const Target& target) {
   registerTranslations(*module.getContext());
   DiagnosticCapture diagnostics(*module.getContext(), "generating PTX");
-  useHardwareExp(module);
+  useHardwareMath(module);
   if (failed(codegen::expandMath(module, mlir::RewritePatternSet(module.getContext())))) {
     return diagnostics.error(absl::StatusCode::kInternal);
   }

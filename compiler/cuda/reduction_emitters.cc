@@ -40,7 +40,7 @@ class RowsEmitter : public Emitter {
         is_held_(space_.columns <= kMaxHeldElements * kBlockThreads),
         team_(is_held_ ? std::max<int64_t>(kWarpThreads, std::bit_ceil<uint64_t>(ceilDiv(
                                                              space_.columns, kMaxHeldElements)))
-                       : 2 * kBlockThreads) {
+                       : kLongRowThreads) {
     SmallVector<Value> streamed;
     for (Value tensor : inputsAndOutputs(kernel)) {
       (isWeight(tensor) && weights_.size() < kMaxWeights ? weights_ : streamed).push_back(tensor);
@@ -63,6 +63,8 @@ class RowsEmitter : public Emitter {
 
  private:
   static constexpr int64_t kBlockThreads = 256;
+  /// Few long rows are in flight at once, so that each round finds its row still in the cache.
+  static constexpr int64_t kLongRowThreads = 1024;
   static constexpr int64_t kMaxHeldElements = 32;
   static constexpr size_t kMaxWeights = 4;
 
@@ -224,7 +226,7 @@ class ColumnsEmitter : public Emitter {
 
  private:
   /// Deep enough that the workspace's traffic is small beside the input's.
-  static constexpr int64_t kMinSlabDepth = 256;
+  static constexpr int64_t kMinSlabDepth = 128;
   static constexpr int64_t kEnoughBlocks = 512;
 
   static int64_t warpsFor(int64_t depth) { return std::min<int64_t>(ceilDiv(depth, 2), 32); }

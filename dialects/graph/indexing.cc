@@ -1,5 +1,7 @@
 #include "dialects/graph/indexing.h"
 
+#include <numeric>
+
 namespace reprise::graph {
 namespace {
 
@@ -25,32 +27,51 @@ bool liesBelow(AffineExpr expr, int64_t limit, ArrayRef<int64_t> extents) {
   return bound(false).value_or(-1) >= 0 && bound(true).value_or(limit) < limit;
 }
 
-/// Takes multiples of the divisor out of each division, and drops it if what is left is too small
-/// to matter.
+/// Writes a sum as `factor * multiples + rest`.
+std::pair<AffineExpr, AffineExpr> splitByFactor(ArrayRef<AffineExpr> terms, int64_t factor) {
+  AffineExpr multiples = mlir::getAffineConstantExpr(0, terms.front().getContext());
+  AffineExpr rest = multiples;
+  for (AffineExpr term : terms) {
+    if (term.isMultipleOf(factor)) {
+      multiples = multiples + term.floorDiv(factor);
+    } else {
+      rest = rest + term;
+    }
+  }
+  return {multiples, rest};
+}
+
+/// The quotient and the remainder, with as little as possible left under the division.
+std::pair<AffineExpr, AffineExpr> divide(AffineExpr sum, int64_t divisor,
+                                         ArrayRef<int64_t> extents) {
+  SmallVector<AffineExpr> terms;
+  collectTerms(sum, terms);
+  auto [quotient, rest] = splitByFactor(terms, divisor);
+  if (liesBelow(rest, divisor, extents)) return {quotient, rest};
+
+  // With r below f, (f * m + r) / (f * d) is m / d.
+  terms.clear();
+  collectTerms(rest, terms);
+  for (AffineExpr term : terms) {
+    int64_t factor = std::gcd(term.getLargestKnownDivisor(), divisor);
+    auto [multiples, small] = splitByFactor(terms, factor);
+    if (factor == 1 || factor == divisor || !liesBelow(small, factor, extents)) continue;
+    auto [high, low] = divide(multiples, divisor / factor, extents);
+    return {quotient + high, low * factor + small};
+  }
+  return {quotient + rest.floorDiv(divisor), rest % divisor};
+}
+
 AffineExpr dropDivisions(AffineExpr expr, ArrayRef<int64_t> extents) {
   auto binary = dyn_cast<mlir::AffineBinaryOpExpr>(expr);
   if (!binary) return expr;
   AffineExpr lhs = dropDivisions(binary.getLHS(), extents);
   AffineExpr rhs = dropDivisions(binary.getRHS(), extents);
-  bool is_remainder = expr.getKind() == AffineExprKind::Mod;
-  if (!is_remainder && expr.getKind() != AffineExprKind::FloorDiv) {
+  if (expr.getKind() != AffineExprKind::Mod && expr.getKind() != AffineExprKind::FloorDiv) {
     return mlir::getAffineBinaryOpExpr(expr.getKind(), lhs, rhs);
   }
-
-  int64_t divisor = cast<mlir::AffineConstantExpr>(rhs).getValue();
-  AffineExpr quotient = mlir::getAffineConstantExpr(0, expr.getContext());
-  AffineExpr rest = quotient;
-  SmallVector<AffineExpr> terms;
-  collectTerms(lhs, terms);
-  for (AffineExpr term : terms) {
-    if (term.isMultipleOf(divisor)) {
-      quotient = quotient + term.floorDiv(divisor);
-    } else {
-      rest = rest + term;
-    }
-  }
-  if (liesBelow(rest, divisor, extents)) return is_remainder ? rest : quotient;
-  return is_remainder ? rest % divisor : quotient + rest.floorDiv(divisor);
+  auto [quotient, remainder] = divide(lhs, cast<mlir::AffineConstantExpr>(rhs).getValue(), extents);
+  return expr.getKind() == AffineExprKind::Mod ? remainder : quotient;
 }
 
 bool isWidening(Operation* op) {

@@ -33,16 +33,18 @@ bool addTerm(Epilogue& epilogue, MatmulOp matmul, Value term) {
   auto is_source = [&](Value operand) { return throughViews(operand) == view->source; };
   if (!view || view->offset != 0 || llvm::any_of(matmul.getOperands(), is_source)) return false;
 
+  // A scalar stays f32, whatever the type of the result.
+  if (shapeOf(view->source).empty()) return false;
+
   ArrayRef<int64_t> shape = shapeOf(term);
   ArrayRef<int64_t> strides = view->strides;
+  // A term of one row is an addend: only that may share its memory with the result.
+  bool is_addend = isDense(shape, strides);
   bool is_bias = isDense(shape.take_back(), strides.take_back()) &&
                  mergedStride(shape.drop_back(), strides.drop_back()) == 0;
-  if (is_bias && !epilogue.bias) {
-    epilogue.bias = view->source;
-    return true;
-  }
-  if (epilogue.addend || !isDense(shape, strides)) return false;
-  epilogue.addend = view->source;
+  Value& place = is_addend ? epilogue.addend : epilogue.bias;
+  if (place || !(is_addend || is_bias)) return false;
+  place = view->source;
   return true;
 }
 

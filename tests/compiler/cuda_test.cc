@@ -67,8 +67,12 @@ TEST(CudaMemory, KernelsAtGpt2WidthsTouchLittleMoreThanTheyNeed) {
                         {std::string(format::kEpsilon), {1}}});
   std::map<std::string, simulator::Counters> counters = simulator::counters();
 
+  const auto& commands = program.entries.front()->commands;
+  auto embedding =
+      std::ranges::find_if(commands, [](const auto& c) { return c->label == "embedding"; });
+  std::string gather = program.kernels[(*embedding)->kernel]->symbol;
   int checked = 0;
-  for (const auto& command : program.entries.front()->commands) {
+  for (const auto& command : commands) {
     const schema::KernelT& kernel = *program.kernels[command->kernel];
     double needed_bytes = 0;
     for (const auto* slices : {&command->reads, &command->writes}) {
@@ -85,7 +89,8 @@ TEST(CudaMemory, KernelsAtGpt2WidthsTouchLittleMoreThanTheyNeed) {
     // Kernels of a few vectors say nothing about bandwidth.
     bool streams = kernel.symbol.starts_with("loop") || kernel.symbol.starts_with("rows") ||
                    kernel.symbol.starts_with("columns") || kernel.symbol.starts_with("concat");
-    if (!streams || needed_bytes < 256 * kKibibyte) continue;
+    // A gather's need is not its table's size.
+    if (!streams || needed_bytes < 256 * kKibibyte || kernel.symbol == gather) continue;
     ++checked;
     RecordProperty(kernel.symbol, absl::StrCat(touched_bytes / needed_bytes));
     EXPECT_LE(touched_bytes / needed_bytes, 1.1) << kernel.symbol << ", " << command->label;

@@ -196,6 +196,18 @@ void addMatmuls(Cases& cases) {
 }
 
 void addLibraryEpilogue(Cases& cases) {
+  cases.push_back({"matmul_plus_scalar", {"6x4", "4x1", ""}, R"(
+    %p = graph.matmul %a, %b : ([[6x4]], [[4x1]]) -> [[6x1]]
+    %bias = graph.broadcast %c axes [] : ([[]]) -> [[6x1]]
+    %y = graph.add %p, %bias : [[6x1]]
+    %r = graph.mul %y, %y : [[6x1]]
+    graph.return %r : [[6x1]])"});
+  cases.push_back({"matmul_plus_one_row", {"1x4", "4x8", "1x8"}, R"(
+    %residual = graph.tanh %c : [[1x8]]
+    %p = graph.matmul %a, %b : ([[1x4]], [[4x8]]) -> [[1x8]]
+    %y = graph.add %p, %residual : [[1x8]]
+    %r = graph.mul %y, %y : [[1x8]]
+    graph.return %r : [[1x8]])"});
   cases.push_back({"matmul_bias_and_addend", {"24x16", "16x40", "40", "24x40"}, R"(
     %residual = graph.tanh %d : [[24x40]]
     %p = graph.matmul %a, %b : ([[24x16]], [[16x40]]) -> [[24x40]]

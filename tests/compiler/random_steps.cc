@@ -15,7 +15,7 @@ using absl::Substitute;
 /// shared, multiplied by each other and left unused; some are frozen; and a buffer is updated.
 class RandomModel {
  public:
-  explicit RandomModel(uint32_t seed) : random_(seed), size_(pick(2) == 0 ? 19 : 32) {
+  RandomModel(uint32_t seed, int size) : random_(seed), size_(size) {
     for (int i = 0; i < 5; ++i) {
       const char* kind = i == 0 || pick(4) > 0 ? "parameter" : "buffer";
       variables_ += Substitute("graph.variable $0 @w$1 : !m\n", kind, i);
@@ -137,10 +137,16 @@ class RandomModel {
 }  // namespace
 
 void expectEveryPlanToAgree(uint32_t seed, CompileOptions options) {
+  // On tensor cores attention rounds its weights too, which the interpreter does not, and these
+  // graphs amplify any difference. Heads of 19 do not reach them.
+  bool may_use_tensor_cores = options.precision == "bf16" && options.target == "cuda";
+  int size = seed / 2 % 2 == 0 || may_use_tensor_cores ? 19 : 32;
   auto make_step = [&] {
-    return std::move(RandomModel(seed).graph().run(
-        Substitute("autodiff, clip-gradients{max-norm=$0}, apply-optimizer{optimizer=$1}",
-                   seed % 3 == 0 ? 1 : 0, seed % 2 == 0 ? "sgd" : "adamw")));
+    return std::move(
+        RandomModel(seed, size)
+            .graph()
+            .run(Substitute("autodiff, clip-gradients{max-norm=$0}, apply-optimizer{optimizer=$1}",
+                            seed % 3 == 0 ? 1 : 0, seed % 2 == 0 ? "sgd" : "adamw")));
   };
   Graph graph = make_step();
   Tensors variables = randomVariables(graph, seed, {.limit = 19});

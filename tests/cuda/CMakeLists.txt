@@ -1,4 +1,6 @@
 add_subdirectory(simulator)
-add_subdirectory(attention)
 add_subdirectory(device)
 add_subdirectory(kit)
+if(REPRISE_BUILD_COMPILER)
+  add_subdirectory(attention)
+endif()

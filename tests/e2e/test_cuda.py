@@ -35,7 +35,9 @@ def gpt2(tmp_path_factory):
 
 
 def simulate(program, data, out):
-    result = run("train", program.path, tool=SIMULATED, data=data, steps=5, lr=1e-3, json=True, out=out)
+    result = run(
+        "train", program.path, tool=SIMULATED, data=data, steps=5, lr=1e-3, json=True, out=out
+    )
     return [json.loads(line)["loss"] for line in result.stdout.splitlines()]
 
 

@@ -69,7 +69,9 @@ def test_the_example_learns_as_people_save_it(tmp_path):
     model.write_bytes(b"\xef\xbb\xbf" + REGRESSION.read_bytes().replace(b"\n", b"\r\n"))
     x = np.random.default_rng(0).normal(size=(256, 8)).astype(np.float32)
     data = write_data(tmp_path / "data.safetensors", x=x, labels=x[:, :1] * x[:, 1:2])
-    losses = compile_model(model, tmp_path / "a.rpx", loss="mse").train(data, steps=300, lr=0.01).losses
+    losses = (
+        compile_model(model, tmp_path / "a.rpx", loss="mse").train(data, steps=300, lr=0.01).losses
+    )
     assert np.mean(losses[-8:]) < np.mean(losses[:8]) / 20
 
 

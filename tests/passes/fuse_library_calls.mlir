@@ -35,3 +35,21 @@ graph.entry @operand {
   %0 = graph.matmul %rows, %x : (!m, !m) -> !m
   graph.return %0 : !m
 }
+
+// A bias goes with the product even if what follows cannot, and a transpose sees through a reshape.
+// CHECK-LABEL: graph.entry @views
+// CHECK-NOT: graph.call
+// CHECK: %[[Y:.*]] = graph.call @matmul_{{.*}}(%{{.*}}, %{{.*}})
+// CHECK-NEXT: graph.call @loop_2(%[[Y]])
+graph.variable input @heads : tensor<3x5x2x4xf32>
+graph.entry @views {
+  %heads = graph.load @heads : tensor<3x5x2x4xf32>
+  %b = graph.load @b : tensor<8xf32>
+  %x = graph.reshape %heads : (tensor<3x5x2x4xf32>) -> tensor<15x8xf32>
+  %t = graph.transpose %x axes [1, 0] : (tensor<15x8xf32>) -> tensor<8x15xf32>
+  %0 = graph.matmul %t, %x : (tensor<8x15xf32>, tensor<15x8xf32>) -> !m
+  %bias = graph.broadcast %b axes [1] : (tensor<8xf32>) -> !m
+  %1 = graph.add %0, %bias : !m
+  %2 = graph.tanh %1 : !m
+  graph.return %2 : !m
+}
