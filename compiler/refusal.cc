@@ -41,9 +41,10 @@ absl::Status refuseBudget(const schema::ProgramT& smallest, const CompileOptions
   auto budget_bytes = static_cast<int64_t>(smallest.budget_bytes);
   return absl::ResourceExhaustedError(absl::StrFormat(
       "the step does not fit a budget of %s. The smallest plan found needs %s more:\n%s"
-      "It compiles with --budget %s\nThese options would lower that:%s",
+      "It compiles with --budget %s%s\nThese options would lower that:%s",
       formatBytes(budget_bytes), formatBytes(needed_bytes - budget_bytes),
       format::formatMemory(*smallest.summary), formatBudget(needed_bytes),
+      options.device.empty() ? "" : ", for a --device that has as much memory",
       listRemedies(smallest, options)));
 }
 

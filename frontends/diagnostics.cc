@@ -1,6 +1,7 @@
 #include "frontends/diagnostics.h"
 
 #include "absl/strings/str_cat.h"
+#include "mlir/IR/BuiltinAttributes.h"
 
 namespace reprise {
 

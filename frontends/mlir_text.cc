@@ -1,5 +1,6 @@
 #include "frontends/mlir_text.h"
 
+#include "llvm/Support/JSON.h"
 #include "mlir/Parser/Parser.h"
 
 #include "frontends/diagnostics.h"
@@ -46,6 +47,9 @@ LogicalResult checkVariable(VariableOp variable, const ModelOptions& options,
   if (variable.getSymName().starts_with("reprise.")) {
     return variable.emitError("names that begin with `reprise.` are the compiler's; rename this");
   }
+  if (variable.getSymName() == "__metadata__" || !llvm::json::isUTF8(variable.getSymName())) {
+    return variable.emitError("a safetensors file cannot hold this name; rename it");
+  }
   if (variable.getKind() == VariableKind::Setting ||
       variable.getKind() == VariableKind::OptimizerState) {
     return variable.emitError("a model declares parameters, buffers, inputs and outputs; ")
@@ -62,6 +66,9 @@ LogicalResult checkVariable(VariableOp variable, const ModelOptions& options,
 }
 
 LogicalResult checkModel(ModuleOp module, const ModelOptions& options) {
+  if (options.seq && !module.lookupSymbol("input_ids")) {
+    return module.emitError("--seq means nothing to a graph with no @input_ids; leave it out");
+  }
   std::optional<int64_t> rows;
   for (Operation& op : *module.getBody()) {
     if (auto variable = dyn_cast<VariableOp>(op)) {

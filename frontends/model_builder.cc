@@ -15,6 +15,11 @@ Operation* createEntry(ModuleOp module) {
   return ReturnOp::create(b, module.getLoc());
 }
 
+VariableOp variableOf(Value loaded) {
+  auto load = loaded.getDefiningOp<LoadOp>();
+  return mlir::SymbolTable::lookupNearestSymbolFrom<VariableOp>(load, load.getVariableAttr());
+}
+
 void addAlias(VariableOp variable, StringRef name) {
   std::vector<std::string> names = variable.aliasNames();
   names.emplace_back(name);
@@ -80,8 +85,7 @@ Tensor ModelBuilder::filledParameter(const llvm::Twine& name, ArrayRef<int64_t> 
 }
 
 void ModelBuilder::alias(Tensor parameter, StringRef name) {
-  StringRef symbol = Value(parameter).getDefiningOp<LoadOp>().getVariable();
-  addAlias(module_->lookupSymbol<VariableOp>(symbol), name);
+  addAlias(variableOf(parameter), name);
 }
 
 Tensor ModelBuilder::linear(StringRef name, Tensor x, const LinearOptions& options) {
@@ -152,6 +156,10 @@ Tensor ModelBuilder::attention(Tensor query, Tensor key, Tensor value,
 
 Tensor ModelBuilder::nextTokenLoss(Tensor x, Tensor output_weight, Tensor labels) {
   int64_t rows = x.shape()[0];
+  // The shift hides the labels' range from `bound-inputs`.
+  VariableOp input = variableOf(labels);
+  input.setIndexLimit(output_weight.shape()[0]);
+  input.setAllowsIgnored(true);
   Tensor following = slice(labels, 1, 1, labels.shape()[1] - 1);
   Tensor none = builder_.constant(builder_.integers({labels.shape()[0], 1}), format::kIgnoredLabel);
   Tensor targets = reshape(concat({following, none}, 1), {rows});

@@ -18,7 +18,8 @@ void tighten(VariableOp input, uint64_t limit, bool allows_ignored) {
   input.setIndexLimit(std::min(limit, known.value_or(limit)));
 }
 
-/// Bounds every input that `indexes` is a rearrangement of.
+/// Bounds every input that `indexes` holds the whole of. A slice says nothing about the rest: other
+/// columns may index other tables.
 void bound(mlir::SymbolTable& symbols, Value indexes, int64_t limit, bool allows_ignored) {
   llvm::SetVector<Operation*> sources;
   sources.insert(indexes.getDefiningOp());
@@ -26,7 +27,7 @@ void bound(mlir::SymbolTable& symbols, Value indexes, int64_t limit, bool allows
     if (auto load = dyn_cast<LoadOp>(sources[i])) {
       auto variable = symbols.lookup<VariableOp>(load.getVariable());
       if (variable.getKind() == VariableKind::Input) tighten(variable, limit, allows_ignored);
-    } else if (isa<ViewOp, SplitOp, ConcatOp>(sources[i])) {
+    } else if (isa<BroadcastOp, ReshapeOp, TransposeOp, ConcatOp>(sources[i])) {
       for (Value operand : sources[i]->getOperands()) sources.insert(operand.getDefiningOp());
     }
   }

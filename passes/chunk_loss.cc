@@ -47,10 +47,14 @@ struct ChunkLoss : impl::ChunkLossPassBase<ChunkLoss> {
     }
   }
 
-  int64_t rowsPerChunk(Tensor weight) const {
+  int64_t rowsPerChunk(int64_t rows, Tensor weight) const {
+    // Every chunk is ops of its own, for the planner to order.
+    constexpr int64_t kMaxChunks = 128;
     auto fitting =
         static_cast<uint64_t>(max_bytes / elementBytes(weight.type()) / weight.shape()[0]);
-    return std::max<int64_t>({static_cast<int64_t>(std::bit_floor(fitting)), min_rows, 1});
+    return std::max<int64_t>(
+        {static_cast<int64_t>(std::bit_floor(fitting)), min_rows,
+         static_cast<int64_t>(std::bit_ceil<uint64_t>(llvm::divideCeil(rows, kMaxChunks)))});
   }
 
   Tensor padClasses(Tensor weight) const {
@@ -73,9 +77,10 @@ struct ChunkLoss : impl::ChunkLossPassBase<ChunkLoss> {
     SmallVector<Tensor> x_gradients;
     Tensor weight_gradient;
     int64_t rows = x.shape()[0];
-    for (int64_t start = 0; start < rows; start += rowsPerChunk(weight)) {
+    int64_t chunk_rows = rowsPerChunk(rows, weight);
+    for (int64_t start = 0; start < rows; start += chunk_rows) {
       auto chunk = [&](Tensor whole) {
-        return slice(whole, 0, start, std::min(rowsPerChunk(weight), rows - start));
+        return slice(whole, 0, start, std::min(chunk_rows, rows - start));
       };
       b.deriveFrom(anchor, loss ? Phase::Forward : Phase::Backward);
       Tensor inputs = chunk(x);

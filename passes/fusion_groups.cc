@@ -26,6 +26,17 @@ enum class Access : uint8_t {
   kRepeated,
 };
 
+/// Each reshape can double the size of an index's formula.
+constexpr int kMaxReshapes = 4;
+/// Keeps a kernel quick to compile, and its arguments within what a GPU's launch can carry.
+constexpr size_t kMaxMembers = 192;
+
+struct Read {
+  Access access = Access::kExact;
+  /// Between the value and the kernel's output.
+  int reshapes = 0;
+};
+
 struct Group {
   Operation* root = nullptr;
   KernelKind kind = KernelKind::kLoop;
@@ -36,7 +47,7 @@ struct Group {
 
 /// What the users of an op's results ask of it.
 struct Demand {
-  llvm::SmallMapVector<Group*, Access, 2> groups;
+  llvm::SmallMapVector<Group*, Read, 2> groups;
   /// Whether a store or the terminator uses it.
   bool escapes = false;
 };
@@ -106,33 +117,39 @@ class Grouper {
     }
 
     Demand demand = std::move(demands_[op]);
-    if (isFree(op)) {
-      for (auto [group, access] : demand.groups) add(op, *group, access);
+    auto is_too_deep = [&](const auto& use) {
+      return isa<ReshapeOp>(op) && use.second.reshapes >= kMaxReshapes;
+    };
+    if (isFree(op) && llvm::none_of(demand.groups, is_too_deep)) {
+      for (auto [group, read] : demand.groups) add(op, *group, read);
       if (!demand.escapes) return;
-    } else if (!demand.groups.empty() && tryToJoin(op, demand)) {
+    } else if (!isFree(op) && !demand.groups.empty() && tryToJoin(op, demand)) {
       return;
     }
     Group& group = groups_.emplace_back(Group{.root = op});
     group.result.outputs.assign(op->result_begin(), op->result_end());
-    add(op, group, Access::kExact);
+    add(op, group, {});
   }
 
   /// Joins the group that runs first, so that any other user finds the value already written.
   bool tryToJoin(Operation* op, const Demand& demand) {
-    auto [group, access] = *llvm::min_element(demand.groups, [](const auto& a, const auto& b) {
+    auto [group, read] = *llvm::min_element(demand.groups, [](const auto& a, const auto& b) {
       return a.first->root->isBeforeInBlock(b.first->root);
     });
-    if (!canCompute(*group, op, access)) return false;
+    if (group->result.members.size() >= kMaxMembers || !canCompute(*group, op, read.access)) {
+      return false;
+    }
 
     bool is_shared = demand.groups.size() > 1;
     if (is_shared || demand.escapes) {
       // As one kernel's second output, an activation could no longer be recomputed alone. A row's
       // statistics are too small for that to matter, and stored values are never recomputed.
       if (is_shared && !statistics_.contains(op)) return false;
-      if (access > Access::kRow || !admitOutput(*group, shapeOf(op->getResult(0)))) return false;
+      if (read.access > Access::kRow || !admitOutput(*group, shapeOf(op->getResult(0))))
+        return false;
       group->result.outputs.push_back(op->getResult(0));
     }
-    add(op, *group, access);
+    add(op, *group, read);
     return true;
   }
 
@@ -183,13 +200,21 @@ class Grouper {
     return true;
   }
 
-  void add(Operation* op, Group& group, Access access) {
+  void add(Operation* op, Group& group, Read read) {
     group.result.members.push_back(op);
     if (kindOf(op) != KernelKind::kLoop) group.kind = kindOf(op);
     if (kindOf(op) == KernelKind::kRows) group.rows_of = shapeOf(op->getOperand(0));
     for (mlir::OpOperand& operand : op->getOpOperands()) {
-      Access& known = demands_[operand.get().getDefiningOp()].groups[&group];
-      known = std::max(known, accessOfOperand(operand, access));
+      Read next = {accessOfOperand(operand, read.access),
+                   read.reshapes + (isa<ReshapeOp>(op) ? 1 : 0)};
+      auto [known, is_first] =
+          demands_[operand.get().getDefiningOp()].groups.insert({&group, next});
+      if (is_first) continue;
+      // Reads at two different indexes would compute the value twice.
+      Access access = std::max(known->second.access, next.access);
+      bool is_same_index = isElementwise(op) && known->second.access == next.access;
+      known->second = {access == Access::kRemapped && !is_same_index ? Access::kRepeated : access,
+                       std::max(known->second.reshapes, next.reshapes)};
     }
   }
 

@@ -68,7 +68,8 @@ class Narrower {
       if (is_update) wide_.insert_range(call.getOutputs());
       for (auto [input, value] : llvm::enumerate(call.getInputs())) {
         auto accumulates_into = [&](mlir::OpResult output) {
-          return tagOf(call).getPhase() == Phase::Backward && wide_.contains(output) &&
+          bool is_copy = kernel.getBody()->without_terminator().empty();
+          return (is_copy || tagOf(call).getPhase() == Phase::Backward) && wide_.contains(output) &&
                  mayOverwrite(kernel, input, output.getResultNumber());
         };
         if ((is_update && !isMultipliedInput(kernel, input)) ||
@@ -135,6 +136,19 @@ class Narrower {
     return kernel;
   }
 
+  /// The kernel's own uses see the rounded value too. A maximum that it takes, for one, must equal
+  /// an element that later kernels read.
+  static void roundOutput(mlir::OpOperand& output, Type type) {
+    Value exact = output.get();
+    mlir::OpBuilder b(exact.getContext());
+    b.setInsertionPointAfterValue(exact);
+    auto rounded = ConvertOp::create(b, exact.getLoc(), type, exact);
+    output.set(rounded);
+    if (exact.hasOneUse()) return;
+    exact.replaceAllUsesExcept(ConvertOp::create(b, exact.getLoc(), exact.getType(), rounded),
+                               rounded);
+  }
+
   /// Gives a kernel of f32 the types of `inputs` and `outputs`, and calls it.
   ValueRange callVariant(Builder& b, mlir::OwningOpRef<KernelOp> kernel, ValueRange inputs,
                          mlir::TypeRange outputs) {
@@ -146,10 +160,8 @@ class Narrower {
       argument.setType(input.getType());
     }
     Operation* end = kernel->getBody()->getTerminator();
-    inside.setInsertionPoint(end);
     for (auto [operand, type] : llvm::zip(end->getOpOperands(), outputs)) {
-      if (operand.get().getType() == type) continue;
-      operand.set(ConvertOp::create(inside, kernel->getLoc(), type, operand.get()));
+      if (operand.get().getType() != type) roundOutput(operand, type);
     }
     StringRef name = kernels_.add(entry_, std::move(kernel)).getSymName();
     return b.create<CallOp>(outputs, name, inputs).getOutputs();

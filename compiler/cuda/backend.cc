@@ -15,6 +15,8 @@ namespace {
 /// A context takes 300 MB or more, and cuBLASLt loads its kernels on top of that.
 constexpr int64_t kDefaultReserveBytes = kGibibyte;
 
+constexpr int64_t kMaxReserveBytes = 1024 * kGibibyte;
+
 class CudaBackend : public Backend {
  public:
   CudaBackend(Target target, const CompileOptions& options)
@@ -85,6 +87,13 @@ class CudaBackend : public Backend {
 
 absl::StatusOr<std::unique_ptr<Backend>> createBackend(const CompileOptions& options) {
   ASSIGN_OR_RETURN(Target target, Target::parse(options.target, options.device));
+  if (!options.device.empty() && options.budget_bytes > target.device.memory_bytes) {
+    return badInput("--budget is more than the %s of --device %s; lower it, or leave it out",
+                    formatBytes(target.device.memory_bytes), options.device);
+  }
+  if (options.reserve_bytes > kMaxReserveBytes) {
+    return badInput("--reserve may be at most %s", formatBytes(kMaxReserveBytes));
+  }
   return std::make_unique<CudaBackend>(std::move(target), options);
 }
 

@@ -33,6 +33,12 @@ schema::Argument outputArgument(KernelOp kernel, size_t output) {
 }
 
 absl::Status describeGenerated(KernelOp op, schema::KernelT& kernel) {
+  // A launch carries 4 KiB of parameters, and one pointer is the workspace's.
+  constexpr size_t kMaxTensors = 511;
+  if (op.getInputs().size() + op.getOutputs().size() > kMaxTensors) {
+    return badInput("a GPU's kernel takes at most %d tensors; concatenate in smaller groups",
+                    kMaxTensors);
+  }
   std::unique_ptr<Emitter> emitter = Emitter::create(op);
   kernel.scratch_bytes = emitter->workspaceElements() * sizeof(float);
   for (auto [number, grid] : llvm::enumerate(emitter->grids())) {

@@ -39,6 +39,7 @@ std::string listArchitectures() {
 }
 
 absl::StatusOr<Device> parseDevice(const nlohmann::json& json, const std::string& file) {
+  if (!json.is_object()) return badInput("%s must hold one JSON object, for one card", file);
   absl::Status status;
   auto expect = [&](bool holds, const char* key, const std::string& what) {
     if (!holds) status.Update(badInput("%s: \"%s\" must be %s", file, key, what));
@@ -57,7 +58,7 @@ absl::StatusOr<Device> parseDevice(const nlohmann::json& json, const std::string
                 .architecture = parseArchitecture(text("architecture")),
                 .memory_bytes = parseByteSize(text("memory")).value_or(0)};
   expect(device.architecture > 0, "architecture", "one of " + listArchitectures());
-  expect(device.memory_bytes > 0, "memory", "a size, such as \"24GiB\"");
+  expect(device.memory_bytes >= kMebibyte, "memory", "a size with its unit, such as \"24GiB\"");
   device.bytes_per_second = rate("bandwidth_gb_per_second", 1e9);
   device.f32_flops = rate("f32_teraflops", 1e12);
   device.bf16_flops = rate("bf16_teraflops", 1e12);

@@ -89,7 +89,7 @@ std::vector<std::string> Config::texts(std::string_view key) {
   const nlohmann::json* value = find(key);
   if (!value) return {};
   auto is_text = [](const nlohmann::json& item) { return item.is_string(); };
-  if (value->is_array() && std::all_of(value->begin(), value->end(), is_text)) return *value;
+  if (value->is_array() && std::ranges::all_of(*value, is_text)) return *value;
   refuse(key, "but must be a list of strings");
   return {};
 }

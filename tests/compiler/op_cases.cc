@@ -121,6 +121,26 @@ void addMovement(Cases& cases) {
     %r = graph.add %e, %t : [[19x19]]
     graph.return %r : [[19x19]])"});
 
+  // Fused whole, each of these would double its kernel with every round.
+  std::string shuffles = "%x0 = graph.neg %a : [[2x24]]";
+  for (int i = 0; i < 12; ++i) {
+    shuffles += Substitute(R"(
+      %s$0 = graph.reshape %x$0 : ([[2x24]]) -> [[2x4x6]]
+      %t$0 = graph.transpose %s$0 axes [0, 2, 1] : ([[2x4x6]]) -> [[2x6x4]]
+      %u$0 = graph.reshape %t$0 : ([[2x6x4]]) -> [[2x24]]
+      %x$1 = graph.add %u$0, %a : [[2x24]])",
+                           i, i + 1);
+  }
+  cases.push_back({"many_shuffles", {"2x24"}, shuffles + "\ngraph.return %x12 : [[2x24]]"});
+  std::string halves = "%x4096 = graph.neg %a : [[4096]]";
+  for (int size = 4096; size > 1; size /= 2) {
+    halves += Substitute(R"(
+      %p$0:2 = graph.split %x$0 axis 0 : ([[$0]]) -> ([[$1]], [[$1]])
+      %x$1 = graph.max %p$0#0, %p$0#1 : [[$1]])",
+                         size, size / 2);
+  }
+  cases.push_back({"many_halves", {"4096"}, halves + "\ngraph.return %x1 : [[1]]"});
+
   // The limit of 9 reaches past the table, where indexes are clamped.
   Ranges ids = {.limit = 9};
   cases.push_back(single("gather", "gather %a, %b", {"7x37", "3x5xi32"}, "3x5x37", ids));
@@ -148,6 +168,11 @@ void addReductions(Cases& cases) {
     add("ends", "0, 2", "3x5x33", "5");
     add("all", "0, 1, 2", "3x5x33", "");
   }
+  cases.push_back({"max_of_sums", {"3x5x7"}, R"(
+    %sums = graph.reduce sum %a axes [2] : ([[3x5x7]]) -> [[3x5]]
+    %x = graph.tanh %sums : [[3x5]]
+    %r = graph.reduce max %x axes [1] : ([[3x5]]) -> [[3]]
+    graph.return %r : [[3]])"});
   std::string weights = "%a scale %b shift %c epsilon 1.0e-5";
   cases.push_back(
       single("layer_norm", "normalize centered " + weights, {"7x131", "131", "131"}, "7x131"));

@@ -8,6 +8,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+import pytest
+
 ROOT = Path(__file__).resolve().parents[2]
 BIN = Path(os.environ.get("REPRISE_BIN", ROOT / "build" / "bin"))
 EXAMPLE = ROOT / "examples" / "tiny-gpt"
@@ -21,6 +23,10 @@ OVER_BUDGET = 3
 
 # Only there to turn a hang into a failure.
 TIMEOUT_SECONDS = 900
+
+needs_simulator = pytest.mark.skipif(
+    not (BIN.parent / "simulator" / "libcuda.so.1").exists(), reason="needs the CUDA toolkit"
+)
 
 
 def spell(options: dict) -> list[str]:
@@ -64,6 +70,13 @@ def plan(model: Path, **options) -> dict:
 
 def tokenize(model: Path, text_file: Path) -> list[int]:
     return [int(line) for line in run("tokenize", model, text_file).stdout.splitlines()]
+
+
+def simulate(program: Path, data: Path, **options) -> list[float]:
+    """Trains a CUDA program on the simulator, and returns its losses."""
+    tool = [ROOT / "scripts" / "simulate", BIN / "reprise"]
+    result = run("train", program, tool=tool, data=data, json=True, **options)
+    return [json.loads(line)["loss"] for line in result.stdout.splitlines()]
 
 
 @dataclass(frozen=True)

@@ -7,15 +7,11 @@ import subprocess
 
 import pytest
 
-from cli import BIN, GIB, MIB, OVER_BUDGET, ROOT, compile_model, plan, refusal, run
+from cli import GIB, MIB, OVER_BUDGET, compile_model, needs_simulator, plan, refusal, run, simulate
 from models import assert_same_bits, gpt2_config, read_weights, write_config
 from tiny import SHAPE
 
 PTXAS = shutil.which("ptxas") or shutil.which("/usr/local/cuda/bin/ptxas")
-SIMULATED = [ROOT / "scripts" / "simulate", BIN / "reprise"]
-needs_simulator = pytest.mark.skipif(
-    not (BIN.parent / "simulator" / "libcuda.so.1").exists(), reason="needs the CUDA toolkit"
-)
 
 GPT2_SHAPE = {"batch": 8, "seq": 1024, "precision": "bf16"}
 CARD = {
@@ -34,13 +30,6 @@ def gpt2(tmp_path_factory):
     return write_config(tmp_path_factory.mktemp("gpt2"), {"model_type": "gpt2"})
 
 
-def simulate(program, data, out):
-    result = run(
-        "train", program.path, tool=SIMULATED, data=data, steps=5, lr=1e-3, json=True, out=out
-    )
-    return [json.loads(line)["loss"] for line in result.stdout.splitlines()]
-
-
 @needs_simulator
 @pytest.mark.parametrize(("precision", "tolerance"), [("f32", 1e-4), ("bf16", 2e-2)])
 def test_training_follows_the_cpu_with_the_same_bits_at_every_budget(
@@ -49,7 +38,7 @@ def test_training_follows_the_cpu_with_the_same_bits_at_every_budget(
     # An L4's matmuls take little workspace, which leaves the peak to the activations.
     options = {**SHAPE, "device": "l4", "precision": precision}
     roomy = compile_model(model, tmp_path / "roomy.rpx", **options)
-    losses = simulate(roomy, data, tmp_path / "roomy")
+    losses = simulate(roomy.path, data, steps=5, lr=1e-3, out=tmp_path / "roomy")
     assert losses == pytest.approx(program.train(data, steps=5, lr=1e-3).losses, abs=tolerance)
 
     least, most = roomy.report["min_budget_bytes"], roomy.report["peak_bytes"]
@@ -60,7 +49,7 @@ def test_training_follows_the_cpu_with_the_same_bits_at_every_budget(
     }.items():
         tight = compile_model(model, tmp_path / "tight.rpx", **options, **choice)
         assert tight.report["recompute_overhead"] > 0
-        assert simulate(tight, data, tmp_path / name) == losses
+        assert simulate(tight.path, data, steps=5, lr=1e-3, out=tmp_path / name) == losses
         assert_same_bits(read_weights(tmp_path / name), read_weights(tmp_path / "roomy"))
 
 
@@ -117,6 +106,8 @@ def test_a_bad_card_is_refused_by_key(model, tmp_path, key):
         ({"target": "cpu", "device": "a100"}, "--target cuda"),
         ({"reserve": "1GiB"}, "--target cuda"),
         ({"device": "abacus"}, "h100"),
+        ({"device": "l4", "budget": "200g"}, "--device l4"),
+        ({"device": "l4", "reserve": 2**63 - 1}, "--reserve"),
     ],
 )
 def test_options_that_disagree_are_refused(model, options, message):
@@ -126,3 +117,14 @@ def test_options_that_disagree_are_refused(model, options, message):
 def test_heads_past_the_limit_are_refused(tmp_path):
     model = write_config(tmp_path, gpt2_config(n_embd=4096, n_head=1))
     assert "head" in refusal("plan", model, target="cuda")
+
+
+def test_hundreds_of_weights_do_not_overflow_a_launch(tmp_path):
+    count = 600
+    lines = [f"graph.variable parameter @w{i} : !t" for i in range(count)]
+    lines += ["graph.entry @train {", "%s0 = graph.constant 0.0 : !t"]
+    for i in range(count):
+        lines += [f"%w{i} = graph.load @w{i} : !t", f"%s{i + 1} = graph.add %s{i}, %w{i} : !t"]
+    model = tmp_path / "model.mlir"
+    model.write_text("\n".join(["!t = tensor<f32>", *lines, f"graph.return %s{count} : !t }}"]))
+    assert plan(model, target="cuda")["parameters"] == count

@@ -87,8 +87,10 @@ def test_the_example_learns_as_people_save_it(tmp_path):
         ("parameter", "buffer", {"loss": "mse"}, "nothing to train"),
         ("graph.entry", "#a = " + "[" * 100_000 + "graph.entry", {}, "nest"),
         (LINEAR, "", {}, "graph.entry @train"),
+        ("@w", "@__metadata__", {"loss": "mse"}, "rename"),
+        ("", "", {"loss": "mse", "seq": 9}, "--seq"),
     ],
-    ids=["loss", "batch", "syntax", "op", "entry", "name", "frozen", "deep", "empty"],
+    ids=["loss", "batch", "syntax", "op", "entry", "name", "frozen", "deep", "empty", "key", "seq"],
 )
 def test_a_bad_graph_is_refused(tmp_path, old, new, options, message):
     model = tmp_path / "model.mlir"

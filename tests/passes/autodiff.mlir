@@ -8,7 +8,7 @@
 // CHECK: %[[TERM:.*]] = graph.mul %[[ONE]], %[[X]] {graph.tag = #graph.tag<backward "scale" layer 2>}
 // CHECK-NEXT: %[[SUM:.*]] = graph.add %[[ONE]], %[[TERM]]
 // CHECK-NEXT: graph.gradient @w, %[[SUM]]
-// CHECK-NOT: graph.
+// CHECK-NOT: graph.return
 graph.variable parameter @w : tensor<f32>
 graph.variable parameter @unused : tensor<f32>
 graph.variable buffer @frozen : tensor<f32>

@@ -31,3 +31,20 @@ graph.entry @train {
   graph.store @w, %new : !m
   graph.return %sum : tensor<8xf32>
 }
+
+// -----
+
+// A buffer is never rounded on its way to the copy that stores it.
+// CHECK-LABEL: graph.entry @buffer
+// CHECK-NOT: bf16
+// CHECK: graph.store @count
+!m = tensor<2x2xf32>
+graph.variable buffer @count : !m
+graph.entry @buffer {
+  %old = graph.load @count : !m
+  %one = graph.constant 1.0 : !m
+  %new = graph.add %old, %one : !m
+  graph.store @count, %new : !m
+  %sum = graph.reduce sum %new axes [0] : (!m) -> tensor<2xf32>
+  graph.return %sum : tensor<2xf32>
+}

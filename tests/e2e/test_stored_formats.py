@@ -1,0 +1,47 @@
+"""Files that a release wrote must open in every later one.
+
+Each folder under golden/ was written by the first release of a format version, and never changes:
+
+    reprise compile MODEL --batch 2 --seq 8 --max-threads 1 --target TARGET -o NAME.rpx
+    reprise train x86_64.rpx --data data.safetensors --steps 2 --lr 0.01 --out checkpoint
+
+MODEL is the checkpoint's config.json under another name, and TARGET is cpu:x86-64, cpu:arm64 or
+cuda. losses.json has the losses of four steps of that training.
+"""
+
+import json
+import platform
+from pathlib import Path
+
+import pytest
+
+from cli import Program, compile_model, needs_simulator, run, simulate
+
+VERSIONS = sorted((Path(__file__).parent / "golden").iterdir())
+pytestmark = pytest.mark.parametrize("folder", VERSIONS, ids=lambda folder: folder.name)
+
+
+def expected_losses(folder, first_step=1):
+    return pytest.approx(json.loads((folder / "losses.json").read_text())[first_step - 1 :], rel=1e-5)
+
+
+def test_a_stored_program_trains(folder):
+    program = Program(folder / f"{platform.machine()}.rpx", {})
+    assert program.train(folder / "data.safetensors", steps=4, lr=0.01).losses == expected_losses(folder)
+
+
+@needs_simulator
+def test_a_stored_cuda_program_trains(folder):
+    losses = simulate(folder / "cuda.rpx", folder / "data.safetensors", steps=4, lr=0.01)
+    assert losses == expected_losses(folder)
+
+
+def test_every_stored_program_can_be_inspected(folder):
+    for name in ("x86_64", "aarch64", "cuda"):
+        assert "input_ids" in run("inspect", folder / f"{name}.rpx").stdout
+
+
+def test_a_stored_checkpoint_resumes_under_a_new_program(folder, tmp_path):
+    program = compile_model(folder / "checkpoint", tmp_path / "a.rpx", batch=2, seq=8)
+    resumed = program.train(folder / "data.safetensors", steps=4, resume=folder / "checkpoint")
+    assert resumed.losses == expected_losses(folder, first_step=3)
