@@ -44,7 +44,7 @@ absl::Status exportTrials(std::span<char*> arguments) {
   if (error) return badInput("cannot create %s: %s", arguments[0], error.message());
   for (const Trial& trial : allTrials()) {
     RETURN_IF_ERROR(
-        exportTrial(trial, arguments.size() == 2 ? arguments[1] : "cuda:sm_80", arguments[0]));
+        exportTrial(trial, arguments.size() == 2 ? arguments[1] : "cuda", arguments[0]));
   }
   return absl::OkStatus();
 }

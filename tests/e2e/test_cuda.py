@@ -67,8 +67,10 @@ def test_every_kernel_of_gpt2_assembles_without_spills(gpt2, tmp_path, architect
         assert frames == [("0", "0")] * module.read_text().count(".entry "), report
 
 
-def test_a_faster_card_is_predicted_to_be_faster(gpt2):
-    cards = ["L4", "RTX 3090", "rtx-4090", "A100", "h100", "H200"]
+@pytest.mark.parametrize(
+    "cards", [("L4", "rtx-4090"), ("RTX 3090", "rtx4090"), ("A100", "h100", "H200")]
+)
+def test_a_card_that_is_no_worse_in_any_rate_is_predicted_to_be_faster(gpt2, cards):
     seconds = [plan(gpt2, **GPT2_SHAPE, device=card)["step_seconds"] for card in cards]
     assert seconds == sorted(set(seconds), reverse=True)
 
