@@ -9,7 +9,7 @@ endif()
 if(CUDAToolkit_FOUND)
   add_library(reprise_cuda_headers INTERFACE)
   target_include_directories(reprise_cuda_headers SYSTEM INTERFACE ${CUDAToolkit_INCLUDE_DIRS})
-else()
-  message(STATUS "No CUDA toolkit: leaving out the runtime's CUDA device, the simulator and their "
+elseif(REPRISE_USE_CUDA_TOOLKIT)
+  message(NOTICE "No CUDA toolkit: leaving out the runtime's CUDA device, the simulator and their "
                  "tests. Programs can still be compiled for CUDA.")
 endif()

@@ -29,7 +29,7 @@ build() {
   local preset=$1
   shift
   heading "Building ($preset)"
-  cmake --preset "$preset" --log-level=WARNING >/dev/null
+  cmake --preset "$preset" --log-level=NOTICE >/dev/null
   # Ninja's default of two jobs more than there are cores only adds to the memory that MLIR takes.
   cmake --build --preset "$preset" --parallel "${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}" \
     --target "${@:-all}"
