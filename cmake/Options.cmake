@@ -21,10 +21,8 @@ add_compile_options(-Wall -Wextra -Wno-missing-field-initializers)
 
 find_program(REPRISE_CCACHE ccache)
 if(REPRISE_CCACHE)
-  # ccache declines to cache a file that uses a precompiled header without this sloppiness.
-  set(CMAKE_CXX_COMPILER_LAUNCHER "${CMAKE_COMMAND}" -E env
-      CCACHE_SLOPPINESS=pch_defines,time_macros,include_file_mtime,include_file_ctime
-      "${REPRISE_CCACHE}")
+  set(CMAKE_CXX_COMPILER_LAUNCHER
+      "${PROJECT_SOURCE_DIR}/cmake/cached_compile" "${REPRISE_CCACHE}" "${PROJECT_SOURCE_DIR}")
   if(CMAKE_CXX_COMPILER_ID STREQUAL "Clang")
     add_compile_options("SHELL:-Xclang -fno-pch-timestamp")
   endif()

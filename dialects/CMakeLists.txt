@@ -39,6 +39,6 @@ reprise_mlir_library(reprise_dialects
     <mlir/IR/PatternMatch.h>
     <mlir/Pass/Pass.h>
     <llvm/ADT/TypeSwitch.h>
-    graph/ops.h)
+    <dialects/graph/ops.h>)
 add_dependencies(reprise_dialects
   reprise_graph_base_inc reprise_graph_interfaces_inc reprise_graph_ops_inc reprise_exec_inc)

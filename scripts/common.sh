@@ -10,10 +10,6 @@ readonly venv=$cache/venv
 readonly peers=$cache/peers
 readonly gpt2=$cache/models/gpt2
 
-# Lets ccache hit across checkouts. A precompiled header holds absolute paths, but so does the
-# source that CMake writes for it, so it and its users are never taken from another checkout.
-export CCACHE_BASEDIR=$PWD CCACHE_NOHASHDIR=1
-
 heading() {
   printf '\n== %s\n' "$*" >&2
 }

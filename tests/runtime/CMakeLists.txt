@@ -12,7 +12,7 @@ reprise_test(runtime_test
           program_file_test.cc report_test.cc thread_pool_test.cc tokenizer_test.cc tools_test.cc
           trainer_test.cc weights_test.cc
   LIBRARIES toy_program)
-target_precompile_headers(runtime_test PRIVATE toy_program.h)
+target_precompile_headers(runtime_test PRIVATE <tests/runtime/toy_program.h>)
 set_source_files_properties(tools_test.cc PROPERTIES
   COMPILE_DEFINITIONS REPRISE_PATH="$<TARGET_FILE:reprise>")
 add_dependencies(runtime_test reprise reprise-run)

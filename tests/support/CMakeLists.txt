@@ -5,4 +5,4 @@ reprise_test(support_test
   SOURCES byte_size_test.cc file_test.cc json_test.cc safetensors_test.cc text_test.cc
           weights_folder_test.cc
   LIBRARIES reprise_testing)
-target_precompile_headers(support_test PRIVATE testing.h)
+target_precompile_headers(support_test PRIVATE <tests/support/testing.h>)
