@@ -5,7 +5,7 @@
 #include "dialects/graph/kernels.h"
 #include "passes/passes.h"
 #include "passes/planner/checkpoint_solver.h"
-#include "passes/planner/greedy_solver.h"
+#include "passes/planner/search_solver.h"
 #include "passes/planning_problem.h"
 #include "passes/utilities.h"
 
@@ -38,7 +38,7 @@ std::unique_ptr<planner::Solver> makeSolver(StringRef policy, const PlanningProb
   if (policy == "full") return full;
   if (policy != "auto") return nullptr;
   planner::Schedule seed = planner::scheduleOf(full->solve(problem.graph, std::nullopt).smallest);
-  return std::make_unique<planner::GreedySolver>(std::vector<planner::Schedule>{seed});
+  return std::make_unique<planner::SearchSolver>(planner::SearchOptions{.seeds = {seed}});
 }
 
 /// Rebuilds the entry with one call for each step.

@@ -4,11 +4,11 @@ add_library(reprise_planner STATIC
   checkpoint_solver.cc
   eviction.cc
   graph_index.cc
-  greedy_solver.cc
   ordering.cc
   packing.cc
   placement.cc
   pruning.cc
+  search_solver.cc
   timeline.cc
   validate.cc
   verifier.cc)

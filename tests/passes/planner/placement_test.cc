@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "passes/planner/checkpoint_solver.h"
-#include "passes/planner/greedy_solver.h"
+#include "passes/planner/search_solver.h"
 #include "passes/planner/verifier.h"
 #include "tests/passes/planner/random_graph.h"
 #include "tests/passes/planner/simulator.h"
@@ -151,7 +151,7 @@ TEST(PlacementTest, RandomSchedulesComputeTheRightBytesAndSurviveUnrolling) {
 TEST(PlacementTest, TransformerStepsPackTightlyAndSurviveUnrolling) {
   for (const bool clip : {false, true}) {
     const auto [graph, full] = makeTransformerStep({.clip = clip});
-    const Solution greedy = GreedySolver().solve(graph, 2020 * kMiB);
+    const Solution greedy = SearchSolver().solve(graph, 2020 * kMiB);
     for (const Plan& plan :
          {CheckpointSolver({}).solve(graph, {}).smallest,
           CheckpointSolver(full).solve(graph, {}).smallest, greedy.plan.value(), greedy.smallest}) {

@@ -1,4 +1,4 @@
-#include "passes/planner/greedy_solver.h"
+#include "passes/planner/search_solver.h"
 
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
@@ -18,7 +18,7 @@ namespace {
 using ::testing::ElementsAre;
 
 Schedule solve(const Graph& graph, std::optional<int64_t> budget_bytes) {
-  const Plan plan = GreedySolver().solve(graph, budget_bytes).plan.value();
+  const Plan plan = SearchSolver().solve(graph, budget_bytes).plan.value();
   EXPECT_EQ(verify(graph, plan), absl::OkStatus());
   return scheduleOf(plan);
 }
@@ -45,12 +45,12 @@ std::vector<Plan> sweep(const Solver& solver, const Graph& graph, int intervals)
   return plans;
 }
 
-TEST(GreedySolverTest, EmptyGraph) {
+TEST(SearchSolverTest, EmptyGraph) {
   EXPECT_THAT(solve({}, 0), ElementsAre());
-  EXPECT_FALSE(GreedySolver().solve({}, -1).plan);
+  EXPECT_FALSE(SearchSolver().solve({}, -1).plan);
 }
 
-TEST(GreedySolverTest, UpdatesRunAsEarlyAsIsLegal) {
+TEST(SearchSolverTest, UpdatesRunAsEarlyAsIsLegal) {
   const Op update = {.inputs = {0, 1}, .outputs = {2}, .once = true, .overwrites = {{2, 0, true}}};
   const Op gradient = {.outputs = {1}};
   const Op reader = {.inputs = {0}};
@@ -69,32 +69,32 @@ Graph twoIdleValues() {
                   {.inputs = {0, 1}}}};
 }
 
-TEST(GreedySolverTest, EvictsTheCheapestFirst) {
+TEST(SearchSolverTest, EvictsTheCheapestFirst) {
   EXPECT_THAT(solve(twoIdleValues(), 120), ElementsAre(0, 1, 2, 3, 4));
   EXPECT_THAT(solve(twoIdleValues(), 119), ElementsAre(0, 1, 2, 3, 1, 4));
   EXPECT_THAT(solve(twoIdleValues(), 109), ElementsAre(0, 1, 2, 3, 1, 0, 4));
 }
 
-TEST(GreedySolverTest, NeverRepeatsAOnceOp) {
+TEST(SearchSolverTest, NeverRepeatsAOnceOp) {
   Graph graph = twoIdleValues();
   graph.ops[1].once = true;
   EXPECT_THAT(solve(graph, 119), ElementsAre(0, 1, 2, 3, 0, 4));
-  EXPECT_FALSE(GreedySolver().solve(graph, 109).plan);
+  EXPECT_FALSE(SearchSolver().solve(graph, 109).plan);
 }
 
-TEST(GreedySolverTest, UndoesAnEvictionThatALaterOneMakesNeedless) {
+TEST(SearchSolverTest, UndoesAnEvictionThatALaterOneMakesNeedless) {
   Graph graph = twoIdleValues();
   graph.values[0].bytes = 30;
   EXPECT_THAT(solve(graph, 115), ElementsAre(0, 1, 2, 3, 0, 4));
 }
 
-TEST(GreedySolverTest, MovesAnOpInsteadOfRepeatingIt) {
+TEST(SearchSolverTest, MovesAnOpInsteadOfRepeatingIt) {
   Graph graph = twoIdleValues();
   graph.ops[2].inputs = {1};
   EXPECT_THAT(solve(graph, 110), ElementsAre(1, 2, 3, 0, 4));
 }
 
-TEST(GreedySolverTest, RecomputesAWholeCone) {
+TEST(SearchSolverTest, RecomputesAWholeCone) {
   const Graph graph = {.values = {{40}, {10}},
                        .ops = {{.cost = 1, .outputs = {0}},
                                {.cost = 1, .inputs = {0}, .outputs = {1}},
@@ -104,7 +104,7 @@ TEST(GreedySolverTest, RecomputesAWholeCone) {
   EXPECT_THAT(solve(graph, 100), ElementsAre(0, 1, 2, 3, 0, 1, 4));
 }
 
-TEST(GreedySolverTest, HoldsAnUpdateBackForARecomputation) {
+TEST(SearchSolverTest, HoldsAnUpdateBackForARecomputation) {
   const Graph graph = {
       .values = {{4}, {50}, {4}, {4}},
       .ops = {{.cost = 1, .inputs = {0}, .outputs = {1}},
@@ -115,28 +115,28 @@ TEST(GreedySolverTest, HoldsAnUpdateBackForARecomputation) {
   EXPECT_THAT(solve(graph, 108), ElementsAre(0, 1, 3, 0, 2, 4));
 }
 
-TEST(GreedySolverTest, RandomGraphsKeepTheGuarantees) {
+TEST(SearchSolverTest, RandomGraphsKeepTheGuarantees) {
   constexpr int kSeeds = 300;
   int with_repeats = 0;
   for (int seed = 0; seed < kSeeds && !HasFailure(); ++seed) {
     SCOPED_TRACE(seed);
     Random random(seed);
     const Graph graph = randomGraph(random);
-    const std::vector<Plan> plans = sweep(GreedySolver(), graph, 4);
+    const std::vector<Plan> plans = sweep(SearchSolver(), graph, 4);
     for (const Plan& plan : plans) EXPECT_EQ(simulate(graph, plan), absl::OkStatus());
     if (plans.front().steps.size() > graph.ops.size()) ++with_repeats;
   }
   EXPECT_GT(with_repeats, kSeeds / 4);
 }
 
-TEST(GreedySolverTest, NeverDoesWorseThanASeed) {
+TEST(SearchSolverTest, NeverDoesWorseThanASeed) {
   for (int seed = 0; seed < 300 && !HasFailure(); ++seed) {
     SCOPED_TRACE(seed);
     Random random(seed);
     const Graph graph = randomGraph(random);
     const std::vector<Schedule> seeds = {randomSchedule(graph, random),
                                          randomSchedule(graph, random)};
-    const GreedySolver solver(seeds);
+    const SearchSolver solver({.seeds = seeds});
     sweep(solver, graph, 1);
     for (const Schedule& schedule : seeds) {
       const Plan known = place(graph, schedule);
@@ -145,36 +145,36 @@ TEST(GreedySolverTest, NeverDoesWorseThanASeed) {
   }
 }
 
-TEST(GreedySolverTest, TransformerStepsKeepTheGuarantees) {
+TEST(SearchSolverTest, TransformerStepsKeepTheGuarantees) {
   for (const bool clip : {false, true}) {
-    sweep(GreedySolver(), makeTransformerStep({.layers = 6, .clip = clip}).graph, 8);
+    sweep(SearchSolver(), makeTransformerStep({.layers = 6, .clip = clip}).graph, 8);
   }
 }
 
 // While the loss runs, this budget has room for 62 of the layers' 6 MiB units. Without norms and
 // gelus, which cost 54 ms, the layers hold 120. The cheapest of those cost 16 ms each.
-TEST(GreedySolverTest, TransformerStepRecomputesNoMoreThanItMust) {
+TEST(SearchSolverTest, TransformerStepRecomputesNoMoreThanItMust) {
   const Graph graph = makeTransformerStep({}).graph;
-  const double base_ms = GreedySolver().solve(graph, {}).plan.value().cost;
-  const Plan plan = GreedySolver().solve(graph, 2020 * kMiB).plan.value();
+  const double base_ms = SearchSolver().solve(graph, {}).plan.value().cost;
+  const Plan plan = SearchSolver().solve(graph, 2020 * kMiB).plan.value();
   EXPECT_EQ(verify(graph, plan), absl::OkStatus());
   EXPECT_LT(plan.cost - base_ms, 1.01 * (54 + (120 - 62) * 16));
 }
 
-TEST(GreedySolverTest, MatchesFullCheckpointingAndGoesBelowIt) {
+TEST(SearchSolverTest, MatchesFullCheckpointingAndGoesBelowIt) {
   for (const bool clip : {false, true}) {
     const auto [graph, policy] = makeTransformerStep({.clip = clip});
     const Plan full = CheckpointSolver(policy).solve(graph, {}).smallest;
-    const Solution solution = GreedySolver({scheduleOf(full)}).solve(graph, full.arena_bytes);
+    const Solution solution = SearchSolver({.seeds = {scheduleOf(full)}}).solve(graph, full.arena_bytes);
     EXPECT_LE(solution.plan.value().cost, full.cost);
-    EXPECT_LT(GreedySolver().solve(graph, 0).smallest.arena_bytes, full.arena_bytes);
+    EXPECT_LT(SearchSolver().solve(graph, 0).smallest.arena_bytes, full.arena_bytes);
   }
 }
 
-TEST(GreedySolverTest, RepeatedRecomputationKeepsTheFloorFromGrowingWithDepth) {
+TEST(SearchSolverTest, RepeatedRecomputationKeepsTheFloorFromGrowingWithDepth) {
   const auto transient_floor_bytes = [](int layers) {
     const Graph graph = makeTransformerStep({.layers = layers}).graph;
-    const Plan plan = GreedySolver().solve(graph, 0).smallest;
+    const Plan plan = SearchSolver().solve(graph, 0).smallest;
     EXPECT_EQ(verify(graph, plan), absl::OkStatus());
     int64_t bytes = plan.arena_bytes;
     for (size_t value = 0; value < graph.values.size(); ++value) {

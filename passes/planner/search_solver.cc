@@ -1,7 +1,7 @@
 // The solver gathers schedules that do not depend on the budget, then takes the cheapest one whose
 // packed arena fits. The guarantees of solver.h follow from that, and so does the rule that a
 // larger budget never gives a costlier plan.
-#include "passes/planner/greedy_solver.h"
+#include "passes/planner/search_solver.h"
 
 #include <limits>
 #include <tuple>
@@ -34,6 +34,11 @@ class Candidate {
   /// Lower is better. The step count keeps ops of no cost from being repeated for nothing.
   [[nodiscard]] std::tuple<double, size_t, int64_t> expense() const {
     return {cost_, schedule_.size(), least_arena_bytes_};
+  }
+
+  void skipPacking() {
+    plan_ = Plan{.arena_bytes = least_arena_bytes_, .cost = cost_};
+    for (const OpId id : schedule_) plan_->steps.push_back({.op = id});
   }
 
   const Plan& plan(const Graph& graph) {
@@ -96,17 +101,21 @@ std::optional<Plan> cheapestPlan(const Graph& graph, std::vector<Candidate>& can
 
 }  // namespace
 
-Solution GreedySolver::solve(const Graph& graph, std::optional<int64_t> budget_bytes) const {
+Solution SearchSolver::solve(const Graph& graph, std::optional<int64_t> budget_bytes) const {
   const GraphIndex index(graph);
   std::vector<Candidate> candidates;
   int64_t floor_bytes = descend(index, Timeline(index, baseOrder(index)), candidates);
-  for (const Schedule& seed : seeds_) {
+  for (const Schedule& seed : options_.seeds) {
     Timeline timeline(index, seed);
     candidates.emplace_back(index, timeline);
     // A seed that lies below the floor shows that the search was stuck, and is a way on from there.
     if (timeline.peakBytes() < floor_bytes) {
       floor_bytes = descend(index, std::move(timeline), candidates);
     }
+  }
+
+  if (!options_.packs) {
+    for (Candidate& candidate : candidates) candidate.skipPacking();
   }
 
   Solution solution{.smallest = smallestPlan(graph, candidates)};

@@ -1,0 +1,39 @@
+// The solver that chooses the order of the ops and their recomputation together.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <utility>
+#include <vector>
+
+#include "passes/planner/graph.h"
+#include "passes/planner/solver.h"
+
+namespace reprise::planner {
+
+struct SearchOptions {
+  /// Scales the iteration counts. Time is never measured, so plans are deterministic.
+  double effort = 1;
+  /// Whether the first runs of the ops stay in the listed order.
+  bool keeps_order = false;
+  /// If not set, the budget binds the largest sum of live bytes, `Plan::arena_bytes` is that sum,
+  /// residents included, and a plan holds no offsets.
+  bool packs = true;
+  /// Valid schedules of the graph to be solved, such as those of fixed policies. No solution is
+  /// costlier than a seed that fits its budget, and `Solution::smallest` is no larger than any.
+  std::vector<Schedule> seeds;
+};
+
+/// A larger budget never gives a costlier plan.
+class SearchSolver : public Solver {
+ public:
+  explicit SearchSolver(SearchOptions options = {}) : options_(std::move(options)) {}
+
+  [[nodiscard]] Solution solve(const Graph& graph,
+                               std::optional<int64_t> budget_bytes) const override;
+
+ private:
+  SearchOptions options_;
+};
+
+}  // namespace reprise::planner
