@@ -4,6 +4,7 @@ add_library(reprise_planner STATIC
   checkpoint_solver.cc
   eviction.cc
   graph_index.cc
+  lower_bound.cc
   ordering.cc
   packing.cc
   placement.cc
@@ -13,3 +14,7 @@ add_library(reprise_planner STATIC
   validate.cc
   verifier.cc)
 target_link_libraries(reprise_planner PUBLIC absl::status PRIVATE absl::strings)
+
+# Apart, so that the planner itself needs no JSON.
+add_library(reprise_graph_file STATIC graph_file.cc graph_file_check.cc graph_file_reader.cc)
+target_link_libraries(reprise_graph_file PUBLIC reprise_planner reprise_support)

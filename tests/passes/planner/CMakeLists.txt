@@ -9,3 +9,7 @@ reprise_test(planner_test
     validate_test.cc
     verifier_test.cc
   LIBRARIES reprise_planner)
+
+reprise_test(planner_bounds_test
+  SOURCES exhaustive.cc graph_file_test.cc lower_bound_test.cc random_graph.cc
+  LIBRARIES reprise_graph_file)
