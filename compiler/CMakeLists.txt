@@ -48,6 +48,9 @@ reprise_mlir_library(reprise_compiler
 add_dependencies(reprise_compiler reprise_cpu_passes_inc reprise_cuda_passes_inc)
 target_include_directories(reprise_compiler SYSTEM PRIVATE ${LLD_INCLUDE_DIRS})
 
+add_library(reprise_plan_graph STATIC tools/plan_graph.cc)
+target_link_libraries(reprise_plan_graph PUBLIC reprise_graph_file)
+
 find_package(CLI11 REQUIRED)
 add_executable(reprise-compile tools/reprise_compile.cc)
 target_link_libraries(reprise-compile PRIVATE reprise_compiler CLI11::CLI11)

@@ -9,6 +9,7 @@ add_library(reprise_planner STATIC
   packing.cc
   placement.cc
   pruning.cc
+  replay.cc
   search_solver.cc
   timeline.cc
   validate.cc
