@@ -25,8 +25,28 @@ schema::VariableKind kindOf(graph::VariableOp variable) {
       return schema::VariableKind::Setting;
     case graph::VariableKind::Output:
       return schema::VariableKind::Output;
+    case graph::VariableKind::Accumulator:
+      return schema::VariableKind::Accumulator;
+    case graph::VariableKind::Constant:
+      return schema::VariableKind::Constant;
+    case graph::VariableKind::Generation:
+      return schema::VariableKind::Generation;
   }
   llvm_unreachable("unknown variable kind");
+}
+
+schema::InputDefault defaultOf(graph::VariableOp variable) {
+  switch (variable.getInputDefault().value_or(graph::InputDefault::None)) {
+    case graph::InputDefault::None:
+      return schema::InputDefault::None;
+    case graph::InputDefault::Zeros:
+      return schema::InputDefault::Zeros;
+    case graph::InputDefault::Ones:
+      return schema::InputDefault::Ones;
+    case graph::InputDefault::Positions:
+      return schema::InputDefault::Positions;
+  }
+  llvm_unreachable("unknown input default");
 }
 
 std::unique_ptr<schema::VariableT> describe(graph::VariableOp op, exec::SliceAttr slice) {
@@ -35,6 +55,7 @@ std::unique_ptr<schema::VariableT> describe(graph::VariableOp op, exec::SliceAtt
   variable->name = op.getSymName();
   variable->kind = kindOf(op);
   variable->element_type = element.isF32()        ? schema::ElementType::F32
+                           : element.isBF16()     ? schema::ElementType::BF16
                            : element.isInteger(1) ? schema::ElementType::Bool
                                                   : schema::ElementType::I32;
   variable->shape = op.getType().getShape();
@@ -46,6 +67,13 @@ std::unique_ptr<schema::VariableT> describe(graph::VariableOp op, exec::SliceAtt
   variable->aliases = op.aliasNames();
   variable->index_limit = static_cast<int64_t>(op.getIndexLimit().value_or(0));
   variable->allows_ignored = op.getAllowsIgnored();
+  variable->frozen = op.getFrozen();
+  variable->fresh = op.getFresh();
+  variable->input_default = defaultOf(op);
+  if (std::optional<ArrayRef<float>> value = op.getValue()) {
+    const auto* bytes = reinterpret_cast<const uint8_t*>(value->data());
+    variable->data.assign(bytes, bytes + variable->slice->bytes());
+  }
   return variable;
 }
 
@@ -146,6 +174,9 @@ schema::ProgramT describeProgram(const Model& model, const Backend& backend,
   program.arena_bytes = arena.getBytes();
   program.budget_bytes = options.budget_bytes.value_or(0);
   backend.describeTarget(program);
+  program.objective = model.objective;
+  program.context_tokens = model.context_tokens;
+  if (model.adapter) program.adapter = std::make_unique<schema::AdapterT>(*model.adapter);
 
   for (exec::PlaceOp place : arena.getOps<exec::PlaceOp>()) {
     program.variables.push_back(

@@ -4,21 +4,32 @@
 #include <filesystem>
 #include <map>
 #include <string>
+#include <vector>
 
 #include "absl/status/statusor.h"
 
 #include "dialects/graph/ops.h"
 #include "frontends/model_options.h"
+#include "runtime/format/program_generated.h"
 
 namespace reprise {
 
 struct Model {
-  /// Holds an entry named `train`: the forward pass.
+  /// Holds an entry named `train`: the forward pass. A model that generates text also has the
+  /// entries `prefill` and `generate`.
   mlir::OwningOpRef<ModuleOp> module;
   /// The folder that weights would be in, if the model came from one.
   std::optional<std::filesystem::path> folder;
   /// Small files, by name, that belong beside saved weights.
   std::map<std::string, std::string> assets;
+  schema::Objective objective = schema::Objective::Other;
+  /// Absent without LoRA.
+  std::optional<schema::AdapterT> adapter;
+  /// The length of the key-value cache; 0 if there is none.
+  int64_t context_tokens = 0;
+  TrainingDefaults defaults;
+  /// What the user should know of how the files were read, a sentence each.
+  std::vector<std::string> notices;
 };
 
 /// Takes a Hugging Face folder, a config file of any name, or a .mlir file. Reads no weights.

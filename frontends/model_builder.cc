@@ -27,9 +27,6 @@ void addAlias(VariableOp variable, StringRef name) {
       mlir::Builder(variable).getStrArrayAttr(llvm::to_vector_of<StringRef>(names)));
 }
 
-/// The logistic function of 2x, in a form that cannot overflow.
-Tensor logisticOfTwice(Tensor x) { return (tanh(x) + 1) * 0.5; }
-
 }  // namespace
 
 ModelBuilder::ModelBuilder(mlir::MLIRContext& context, const ModelOptions& options,
@@ -110,11 +107,11 @@ Tensor ModelBuilder::activate(Activation activation, Tensor x) {
     case Activation::kGeluTanh:
       return builder_.make<GeluOp>(GeluForm::Tanh, x);
     case Activation::kQuickGelu:
-      return logisticOfTwice(x * (1.702 / 2)) * x;
+      return builder_.make<SwishOp>(x, builder_.number(1.702));
     case Activation::kRelu:
       return maximum(x, 0);
     case Activation::kSilu:
-      return logisticOfTwice(x * 0.5) * x;
+      return builder_.make<SwishOp>(x, builder_.number(1));
     case Activation::kTanh:
       return tanh(x);
   }
@@ -149,8 +146,8 @@ Tensor ModelBuilder::attention(Tensor query, Tensor key, Tensor value,
   double rate = options_.dropout.value_or(options.dropout);
   Tensor output = builder_.make<AttentionOp>(
       q.type(), builder_.floats({options.batch, q.shape()[2], q.shape()[1]}), q, k, v,
-      nextStream(rate), /*key_mask=*/nullptr, llvm::APFloat(options.scale), options.causal,
-      llvm::APFloat(rate));
+      nextStream(rate), /*key_mask=*/nullptr, /*first_key=*/nullptr, llvm::APFloat(options.scale),
+      options.causal, llvm::APFloat(rate));
   return reshape(output, query.shape());
 }
 
@@ -163,8 +160,8 @@ Tensor ModelBuilder::nextTokenLoss(Tensor x, Tensor output_weight, Tensor labels
   Tensor following = slice(labels, 1, 1, labels.shape()[1] - 1);
   Tensor none = builder_.constant(builder_.integers({labels.shape()[0], 1}), format::kIgnoredLabel);
   Tensor targets = reshape(concat({following, none}, 1), {rows});
-  Tensor losses =
-      builder_.make<LinearCrossEntropyOp>(builder_.floats({rows}), x, output_weight, targets);
+  Tensor losses = builder_.make<LinearCrossEntropyOp>(
+      builder_.floats({rows}), x, output_weight, targets, /*bias=*/nullptr, builder_.number(0));
   return meanOverLabels(losses, targets);
 }
 

@@ -3,16 +3,49 @@
 
 #include <cstdint>
 #include <optional>
+#include <string>
+#include <vector>
 
 namespace reprise {
 
+struct LoraOptions {
+  /// 0 for no adapters.
+  int64_t rank = 0;
+  /// Adapters are scaled by alpha / rank; twice the rank if absent.
+  std::optional<double> alpha;
+  double dropout = 0;
+  /// The linear layers to adapt, by the ends of their names as in PEFT, or "all-linear". The
+  /// family's usual ones if empty.
+  std::vector<std::string> targets;
+};
+
 struct ModelOptions {
-  /// Rows in a step; 1 if absent.
+  /// Rows in a micro-step; the config's if absent, or else 1.
   std::optional<int64_t> batch;
-  /// Tokens in a row; as many as the model has positions if absent.
+  /// Tokens in a row; the config's if absent, or else as many as the model has positions.
   std::optional<int64_t> seq;
-  /// Overrides every dropout rate.
+  /// Overrides every dropout rate of the model.
   std::optional<double> dropout;
+  /// The weight of the squared logsumexp of the logits in the loss; the config's if absent.
+  std::optional<double> z_loss;
+  /// Whether a row may hold several documents, which do not see one another.
+  bool packs = false;
+  /// Whether a model that can generate text gets the entries for it.
+  bool generates = true;
+  /// What an encoder is trained for: "masked-lm" or "classification". Its config's if empty.
+  std::string task;
+  /// Overrides the number of a classifier's labels.
+  std::optional<int64_t> labels;
+  LoraOptions lora;
+};
+
+/// What a training config says beside the model. The command line overrides each.
+struct TrainingDefaults {
+  std::optional<std::string> precision;
+  std::optional<std::string> optimizer;
+  std::optional<double> clip_norm;
+  /// As `--recompute` spells it.
+  std::optional<std::string> recompute;
 };
 
 }  // namespace reprise

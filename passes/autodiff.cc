@@ -49,7 +49,7 @@ LogicalResult differentiate(EntryOp entry) {
 
   mlir::SymbolTable symbols(entry->getParentOp());
   auto parameters = llvm::filter_to_vector(entry.getOps<LoadOp>(), [&](LoadOp load) {
-    return symbols.lookup<VariableOp>(load.getVariable()).getKind() == VariableKind::Parameter;
+    return symbols.lookup<VariableOp>(load.getVariable()).isTrained();
   });
   Backward backward(b, findActiveValues(entry, parameters));
   if (!backward.wants(loss)) {

@@ -64,7 +64,16 @@ def Graph_VariableKind : Graph_Enum<"VariableKind", "what a variable is for", [
   I32EnumAttrCase<"OptimizerState", 2, "optimizer_state">,
   I32EnumAttrCase<"Input", 3, "input">,
   I32EnumAttrCase<"Setting", 4, "setting">,
-  I32EnumAttrCase<"Output", 5, "output">]>;
+  I32EnumAttrCase<"Output", 5, "output">,
+  I32EnumAttrCase<"Accumulator", 6, "accumulator">,
+  I32EnumAttrCase<"Constant", 7, "constant">,
+  I32EnumAttrCase<"Generation", 8, "generation">]>;
+
+def Graph_InputDefault : Graph_Enum<"InputDefault", "what an input holds if the data lacks it", [
+  I32EnumAttrCase<"None", 0, "none">,
+  I32EnumAttrCase<"Zeros", 1, "zeros">,
+  I32EnumAttrCase<"Ones", 2, "ones">,
+  I32EnumAttrCase<"Positions", 3, "positions">]>;
 
 def Graph_Comparison : Graph_Enum<"Comparison", "a comparison", [
   I32EnumAttrCase<"Equal", 0, "eq">,

@@ -56,8 +56,7 @@ Tensor Builder::iota(ArrayRef<int64_t> shape, int64_t axis) {
 
 VariableOp Builder::declare(VariableKind kind, StringRef name, RankedTensorType type) {
   mlir::OpBuilder module_level(ops_.getBlock()->getParentOp());
-  return VariableOp::create(module_level, location_, kind, name, type, /*stddev=*/nullptr,
-                            /*fill=*/nullptr, /*aliases=*/nullptr, /*index_limit=*/nullptr);
+  return VariableOp::create(module_level, location_, kind, name, type);
 }
 
 Tensor Builder::load(VariableOp variable) {
@@ -90,6 +89,8 @@ Tensor exp(Tensor x) { return x.builder().make<ExpOp>(x); }
 Tensor log(Tensor x) { return x.builder().make<LogOp>(x); }
 Tensor sqrt(Tensor x) { return x.builder().make<SqrtOp>(x); }
 Tensor tanh(Tensor x) { return x.builder().make<TanhOp>(x); }
+Tensor sin(Tensor x) { return x.builder().make<SinOp>(x); }
+Tensor cos(Tensor x) { return x.builder().make<CosOp>(x); }
 Tensor erf(Tensor x) { return x.builder().make<ErfOp>(x); }
 
 Tensor toFloats(Tensor x) { return x.builder().make<ConvertOp>(x.builder().floats(x.shape()), x); }
@@ -126,6 +127,8 @@ Tensor slice(Tensor x, int64_t axis, int64_t start, int64_t length) {
   shape[axis] = length;
   return x.builder().make<SliceOp>(x.type().clone(shape), x, axis, start);
 }
+
+Tensor reverse(Tensor x, int64_t axis) { return x.builder().make<ReverseOp>(x.type(), x, axis); }
 
 Tensor concat(ArrayRef<Tensor> parts, int64_t axis) {
   Tensor first = parts.front();
@@ -171,6 +174,10 @@ Tensor gather(Tensor table, Tensor indexes) {
   Shape shape(indexes.shape());
   llvm::append_range(shape, table.shape().drop_front());
   return table.builder().make<GatherOp>(table.type().clone(shape), table, indexes);
+}
+
+Tensor scatterAdd(Tensor table, Tensor indexes, Tensor updates) {
+  return table.builder().make<ScatterAddOp>(table, indexes, updates);
 }
 
 Tensor matmul(Tensor lhs, Tensor rhs) {

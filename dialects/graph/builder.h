@@ -96,6 +96,8 @@ Tensor log(Tensor x);
 Tensor sqrt(Tensor x);
 Tensor tanh(Tensor x);
 Tensor erf(Tensor x);
+Tensor sin(Tensor x);
+Tensor cos(Tensor x);
 Tensor toFloats(Tensor x);
 
 Tensor broadcast(Tensor x, ArrayRef<int64_t> shape, ArrayRef<int64_t> axes);
@@ -106,6 +108,7 @@ Tensor transpose(Tensor x, ArrayRef<int64_t> axes);
 /// Swaps the last two axes.
 Tensor transpose(Tensor x);
 Tensor slice(Tensor x, int64_t axis, int64_t start, int64_t length);
+Tensor reverse(Tensor x, int64_t axis);
 Tensor concat(ArrayRef<Tensor> parts, int64_t axis);
 SmallVector<Tensor> split(Tensor x, int64_t axis, ArrayRef<int64_t> lengths);
 
@@ -119,6 +122,7 @@ Tensor rowLogSumExp(Tensor x);
 Tensor columnSum(Tensor x);
 
 Tensor gather(Tensor table, Tensor indexes);
+Tensor scatterAdd(Tensor table, Tensor indexes, Tensor updates);
 Tensor matmul(Tensor lhs, Tensor rhs);
 
 /// The axes below `rank` that are not in `axes`.

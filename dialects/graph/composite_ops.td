@@ -16,6 +16,25 @@ def Graph_GeluOp : Graph_PureOp<"gelu", [Differentiable, Composite, SameOperands
   let assemblyFormat = "$form $x attr-dict `:` type($result)";
 }
 
+def Graph_SwishOp : Graph_PureOp<"swish", [Differentiable, Composite, SameOperandsAndResultType]> {
+  let summary = "x times the logistic function of `slope` * x; SiLU has a slope of 1";
+  let arguments = (ins Graph_Floats:$x, F64Attr:$slope);
+  let results = (outs Graph_Floats:$result);
+  let assemblyFormat = "$x `slope` $slope attr-dict `:` type($result)";
+}
+
+def Graph_TotalOp : Graph_PureOp<"total", [Composite, SameOperandsAndResultType]> {
+  let summary = "The sum of x over all the batches of a step";
+  let description = [{
+    A loss that is a mean divides by the total of its count, so that a step of several micro-steps
+    equals one large batch. With one micro-step this is x itself. x must follow from the inputs
+    alone.
+  }];
+  let arguments = (ins Graph_Floats:$x);
+  let results = (outs Graph_Floats:$result);
+  let assemblyFormat = "$x attr-dict `:` type($result)";
+}
+
 def Graph_DropoutOp : Graph_PureOp<"dropout",
     [Differentiable, Composite, AllTypesMatch<["x", "result"]>]> {
   let summary = "Zeroes x where `graph.random` is below `rate`, and scales the rest to match";
@@ -47,10 +66,10 @@ class Graph_AttentionBase<string mnemonic, dag tensors, string syntax, list<Trai
     : Graph_PureOp<mnemonic, traits # [Contraction, AttrSizedOperandSegments]> {
   let arguments = !con((ins Graph_Floats:$query, Graph_Floats:$key, Graph_Floats:$value), tensors,
                        (ins Optional<Graph_RandomStream>:$stream, Optional<Graph_Mask>:$key_mask,
-                            F64Attr:$scale, UnitAttr:$causal,
+                            Optional<Graph_Indexes>:$first_key, F64Attr:$scale, UnitAttr:$causal,
                             DefaultValuedAttr<F64Attr, "0.0">:$dropout));
   let assemblyFormat = "$query `,` $key `,` $value " # syntax
-                       # " (`,` $stream^)? (`mask` $key_mask^)? " # signature;
+                       # " (`,` $stream^)? (`mask` $key_mask^)? (`from` $first_key^)? " # signature;
   let hasVerifier = 1;
 }
 
@@ -63,8 +82,9 @@ def Graph_AttentionOp : Graph_AttentionBase<"attention", (ins), "", [Differentia
     would on [batch, heads, queries, keys]. `logsumexp` is [batch, heads, queries]; it is for the
     gradient's use alone, and has no gradient itself.
 
-    A `key_mask` of [batch, keys] hides the keys where it is false, such as padding. A query that
-    sees no key has a result of zeros and a logsumexp of plus infinity.
+    A `key_mask` of [batch, keys] hides the keys where it is false, such as padding. A `first_key` of
+    [batch, queries] hides from each query the keys before that one, such as earlier documents or
+    what has left a sliding window. A query that sees no key has a result of zeros and a logsumexp of plus infinity.
   }];
   let results = (outs Graph_Floats:$result, Graph_Floats:$logsumexp);
 }
@@ -82,9 +102,11 @@ def Graph_LinearCrossEntropyOp : Graph_PureOp<"linear_cross_entropy", [Different
   let summary = "Each row's cross-entropy of the logits x * weight', with no tensor of logits";
   let description = [{
     `x` is [rows, width], `weight` is [classes, width], and `labels` and the result are [rows]. A
-    row with a negative label is ignored: its loss is 0.
+    row with a negative label is ignored: its loss is 0. A `bias` of [classes] is added to the
+    logits. Each counted row's loss gains `z_weight` times the square of its logits' logsumexp.
   }];
-  let arguments = (ins Graph_Floats:$x, Graph_Floats:$weight, Graph_Indexes:$labels);
+  let arguments = (ins Graph_Floats:$x, Graph_Floats:$weight, Graph_Indexes:$labels,
+                       Optional<Graph_Floats>:$bias, DefaultValuedAttr<F64Attr, "0.0">:$z_weight);
   let results = (outs Graph_Floats:$result);
   let hasVerifier = 1;
 }
@@ -93,7 +115,9 @@ def Graph_LinearCrossEntropyGradOp : Graph_PureOp<"linear_cross_entropy_grad",
     [AllTypesMatch<["x", "x_grad"]>, AllTypesMatch<["weight", "weight_grad"]>]> {
   let summary = "The gradients of `graph.linear_cross_entropy`";
   let arguments = (ins Graph_Floats:$x, Graph_Floats:$weight, Graph_Indexes:$labels,
-                       Graph_Floats:$loss_grad);
-  let results = (outs Graph_Floats:$x_grad, Graph_Floats:$weight_grad);
+                       Graph_Floats:$loss_grad, Optional<Graph_Floats>:$bias,
+                       DefaultValuedAttr<F64Attr, "0.0">:$z_weight);
+  let results = (outs Graph_Floats:$x_grad, Graph_Floats:$weight_grad,
+                      Optional<Graph_Floats>:$bias_grad);
   let hasVerifier = 1;
 }

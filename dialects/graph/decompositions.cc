@@ -25,6 +25,8 @@ Tensor byHead(Tensor x, int64_t heads) {
 
 }  // namespace
 
+Tensor logistic(Tensor x) { return (tanh(x * 0.5) + 1) * 0.5; }
+
 Tensor geluGate(GeluForm form, Tensor x) {
   if (form == GeluForm::Erf) return (erf(x * (1 / std::numbers::sqrt2)) + 1) * 0.5;
   return (tanh((x * x * (kSqrtTwoOverPi * kGeluCubic) + kSqrtTwoOverPi) * x) + 1) * 0.5;
@@ -83,7 +85,7 @@ Tensor CrossEntropy::logitsGradient(Tensor losses_gradient) const {
 
 Tensor meanOverLabels(Tensor losses, Tensor labels) {
   Tensor count = sumAll(toFloats(compare(Comparison::GreaterOrEqual, labels, 0)));
-  return sumAll(losses) / maximum(count, 1);
+  return sumAll(losses) / maximum(count.builder().make<TotalOp>(count), 1);
 }
 
 SmallVector<Value> SplitOp::decompose(Builder& b) {
@@ -100,6 +102,12 @@ SmallVector<Value> SplitOp::decompose(Builder& b) {
 SmallVector<Value> GeluOp::decompose(Builder& b) {
   return {geluGate(getForm(), b(getX())) * b(getX())};
 }
+
+SmallVector<Value> SwishOp::decompose(Builder& b) {
+  return {logistic(b(getX()) * getSlope().convertToDouble()) * b(getX())};
+}
+
+SmallVector<Value> TotalOp::decompose(Builder& /*b*/) { return {getX()}; }
 
 SmallVector<Value> DropoutOp::decompose(Builder& b) {
   return {dropout(b(getX()), getStream(), getRate().convertToDouble())};

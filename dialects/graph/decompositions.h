@@ -5,6 +5,9 @@
 
 namespace reprise::graph {
 
+/// 1 / (1 + exp(-x)), in a form that cannot overflow.
+Tensor logistic(Tensor x);
+
 /// GELU is x times this: the normal distribution function, or its approximation by tanh.
 Tensor geluGate(GeluForm form, Tensor x);
 
@@ -44,7 +47,7 @@ class CrossEntropy {
   Tensor logsumexp_;
 };
 
-/// The mean of the losses whose labels are not negative, or 0 if there are none.
+/// The batch's share of the step's mean loss over the labels that are not negative.
 Tensor meanOverLabels(Tensor losses, Tensor labels);
 
 }  // namespace reprise::graph

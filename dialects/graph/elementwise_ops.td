@@ -30,6 +30,8 @@ def Graph_LogOp : Graph_UnaryOp<"log", "The natural logarithm">;
 def Graph_SqrtOp : Graph_UnaryOp<"sqrt", "The square root">;
 def Graph_TanhOp : Graph_UnaryOp<"tanh", "The hyperbolic tangent">;
 def Graph_ErfOp : Graph_UnaryOp<"erf", "The error function">;
+def Graph_SinOp : Graph_UnaryOp<"sin", "The sine">;
+def Graph_CosOp : Graph_UnaryOp<"cos", "The cosine">;
 
 def Graph_AddOp : Graph_BinaryOp<"add", "lhs + rhs">;
 def Graph_SubOp : Graph_BinaryOp<"sub", "lhs - rhs">;

@@ -37,6 +37,11 @@ mlir::OpFoldResult BroadcastOp::fold(FoldAdaptor adaptor) {
 
 mlir::OpFoldResult SliceOp::fold(FoldAdaptor adaptor) { return foldView(*this, adaptor.getX()); }
 
+mlir::OpFoldResult ReverseOp::fold(FoldAdaptor adaptor) {
+  if (shapeOf(getX())[getAxis()] == 1) return getX();
+  return adaptor.getX();
+}
+
 mlir::OpFoldResult ReshapeOp::fold(FoldAdaptor adaptor) {
   if (auto inner = getX().getDefiningOp<ReshapeOp>()) {
     if (inner.getX().getType() == getType()) return inner.getX();

@@ -52,6 +52,14 @@ void ErfOp::differentiate(Backward& b) {
   chain(*this, b, [&](Tensor g) { return exp(-(x * x)) * (2 * std::numbers::inv_sqrtpi) * g; });
 }
 
+void SinOp::differentiate(Backward& b) {
+  chain(*this, b, [&](Tensor g) { return g * cos(b(getX())); });
+}
+
+void CosOp::differentiate(Backward& b) {
+  chain(*this, b, [&](Tensor g) { return -g * sin(b(getX())); });
+}
+
 // Only f32 values are differentiated, so this is a conversion from f32 to f32.
 void ConvertOp::differentiate(Backward& b) {
   chain(*this, b, [](Tensor g) { return g; });
@@ -133,6 +141,10 @@ void SliceOp::differentiate(Backward& b) {
   });
 }
 
+void ReverseOp::differentiate(Backward& b) {
+  chain(*this, b, [&](Tensor g) { return reverse(g, static_cast<int64_t>(getAxis())); });
+}
+
 void ConcatOp::differentiate(Backward& b) {
   Tensor g = b.gradientOf(getResult());
   auto axis = static_cast<int64_t>(getAxis());
@@ -156,8 +168,8 @@ void ReduceOp::differentiate(Backward& b) {
 
 void GatherOp::differentiate(Backward& b) {
   // Scattering onto the gradient so far spares a tied embedding a second table.
-  b.replace(getTable(), b.builder().make<ScatterAddOp>(b.gradientOf(getTable()), getIndexes(),
-                                                       b.gradientOf(getResult())));
+  b.replace(getTable(),
+            scatterAdd(b.gradientOf(getTable()), b(getIndexes()), b.gradientOf(getResult())));
 }
 
 void ScatterAddOp::differentiate(Backward& b) {
@@ -189,6 +201,14 @@ void GeluOp::differentiate(Backward& b) {
   chain(*this, b, [&](Tensor g) { return geluSlope(getForm(), b(getX())) * g; });
 }
 
+void SwishOp::differentiate(Backward& b) {
+  chain(*this, b, [&](Tensor g) {
+    Tensor scaled = b(getX()) * getSlope().convertToDouble();
+    Tensor gate = logistic(scaled);
+    return ((1 - gate) * scaled + 1) * gate * g;
+  });
+}
+
 void DropoutOp::differentiate(Backward& b) {
   chain(*this, b,
         [&](Tensor g) { return b.builder().make<DropoutOp>(g, getStream(), getRateAttr()); });
@@ -215,16 +235,18 @@ void AttentionOp::differentiate(Backward& b) {
   SmallVector<Value> operands = {getQuery(), getKey(), getValue()};
   auto gradients = b.builder().create<AttentionGradOp>(
       ValueRange(operands).getTypes(), getQuery(), getKey(), getValue(), getResult(),
-      getLogsumexp(), b.gradientOf(getResult()), getStream(), getKeyMask(), getScaleAttr(),
-      getCausalAttr(), getDropoutAttr());
+      getLogsumexp(), b.gradientOf(getResult()), getStream(), getKeyMask(), getFirstKey(),
+      getScaleAttr(), getCausalAttr(), getDropoutAttr());
   for (auto [operand, gradient] : llvm::zip(operands, gradients.getResults())) {
     b.add(operand, [&] { return b(gradient); });
   }
 }
 
 void LinearCrossEntropyOp::differentiate(Backward& b) {
-  auto gradients = b.builder().create<LinearCrossEntropyGradOp>(getX(), getWeight(), getLabels(),
-                                                                b.gradientOf(getResult()));
+  auto gradients = b.builder().create<LinearCrossEntropyGradOp>(
+      getX().getType(), getWeight().getType(), getBias() ? Type(getBias().getType()) : Type(),
+      getX(), getWeight(), getLabels(), b.gradientOf(getResult()), getBias(), getZWeightAttr());
+  b.add(getBias(), [&] { return b(gradients.getBiasGrad()); });
   b.add(getWeight(), [&] { return b(gradients.getWeightGrad()); });
   b.add(getX(), [&] { return b(gradients.getXGrad()); });
 }

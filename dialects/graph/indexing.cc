@@ -180,6 +180,12 @@ Index SliceOp::sourceIndex(ArrayRef<AffineExpr> index) {
   return source;
 }
 
+Index ReverseOp::sourceIndex(ArrayRef<AffineExpr> index) {
+  Index source(index);
+  source[getAxis()] = shapeOf(getX())[getAxis()] - 1 - source[getAxis()];
+  return source;
+}
+
 std::optional<int64_t> BroadcastOp::contiguousOffset() {
   if (getX().getType().getNumElements() == getType().getNumElements()) return 0;
   return std::nullopt;
@@ -197,6 +203,11 @@ std::optional<int64_t> SliceOp::contiguousOffset() {
   ArrayRef<int64_t> shape = shapeOf(getX());
   if (llvm::product_of(shape.take_front(getAxis())) > 1) return std::nullopt;
   return static_cast<int64_t>(getStart()) * llvm::product_of(shape.drop_front(getAxis() + 1));
+}
+
+std::optional<int64_t> ReverseOp::contiguousOffset() {
+  if (shapeOf(getX())[getAxis()] == 1) return 0;
+  return std::nullopt;
 }
 
 }  // namespace reprise::graph

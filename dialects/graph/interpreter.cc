@@ -66,6 +66,8 @@ double applyElementwise(Operation* op, ArrayRef<double> x) {
       .Case([&](LogOp) { return std::log(x[0]); })
       .Case([&](SqrtOp) { return std::sqrt(x[0]); })
       .Case([&](TanhOp) { return std::tanh(x[0]); })
+      .Case([&](SinOp) { return std::sin(x[0]); })
+      .Case([&](CosOp) { return std::cos(x[0]); })
       .Case([&](ErfOp) { return std::erf(x[0]); })
       .Case([&](AddOp) { return x[0] + x[1]; })
       .Case([&](SubOp) { return x[0] - x[1]; })
@@ -92,7 +94,7 @@ class Frame {
     }
     llvm::TypeSwitch<Operation*>(op)
         .Case<CallOp, ConstantOp, IotaOp, StreamOp, RandomOp, BroadcastOp, ReshapeOp, TransposeOp,
-              SliceOp, SplitOp, ConcatOp, ReduceOp, GatherOp, ScatterAddOp, MatmulOp>(
+              SliceOp, ReverseOp, SplitOp, ConcatOp, ReduceOp, GatherOp, ScatterAddOp, MatmulOp>(
             [&](auto primitive) { evaluate(primitive); })
         .Default([&](Operation*) {
           std::vector<Elements> results = interpretComposite(op, values_);
@@ -186,6 +188,14 @@ class Frame {
 
   void evaluate(SliceOp op) {
     defineSlice(op, op.getX(), op.getAxis(), static_cast<int64_t>(op.getStart()));
+  }
+
+  void evaluate(ReverseOp op) {
+    define(op, [&](ArrayRef<int64_t> index) {
+      SmallVector<int64_t> source(index);
+      source[op.getAxis()] = shapeOf(op)[op.getAxis()] - 1 - index[op.getAxis()];
+      return at(op.getX(), source);
+    });
   }
 
   void evaluate(SplitOp op) {

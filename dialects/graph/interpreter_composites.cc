@@ -49,6 +49,14 @@ Results evaluate(GeluOp op, const Values& values) {
   return {y};
 }
 
+Results evaluate(SwishOp op, const Values& values) {
+  Elements y = values.at(op.getX());
+  for (double& x : y) x /= 1 + std::exp(-op.getSlope().convertToDouble() * x);
+  return {y};
+}
+
+Results evaluate(TotalOp op, const Values& values) { return {values.at(op.getX())}; }
+
 Results evaluate(DropoutOp op, const Values& values) {
   Elements y = values.at(op.getX());
   int64_t width = shapeOf(op.getX()).back();
@@ -206,8 +214,9 @@ double uniformAt(const Elements& stream, int64_t row, int64_t column) {
 
 std::vector<Elements> interpretComposite(Operation* op, const DenseMap<Value, Elements>& values) {
   return llvm::TypeSwitch<Operation*, Results>(op)
-      .Case<GeluOp, DropoutOp, NormalizeOp, AttentionOp, AttentionGradOp, LinearCrossEntropyOp,
-            LinearCrossEntropyGradOp>([&](auto composite) { return evaluate(composite, values); })
+      .Case<GeluOp, SwishOp, TotalOp, DropoutOp, NormalizeOp, AttentionOp, AttentionGradOp,
+            LinearCrossEntropyOp, LinearCrossEntropyGradOp>(
+          [&](auto composite) { return evaluate(composite, values); })
       .DefaultUnreachable("the interpreter lacks an op of the graph dialect");
 }
 

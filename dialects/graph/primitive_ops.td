@@ -76,6 +76,11 @@ def Graph_SliceOp : Graph_ViewBase<"slice", "`axis` $axis `from` $start"> {
   let arguments = (ins Graph_Tensor:$x, I64Attr:$axis, I64Attr:$start);
 }
 
+def Graph_ReverseOp : Graph_ViewBase<"reverse", "`axis` $axis"> {
+  let summary = "One axis, from its end to its start";
+  let arguments = (ins Graph_Tensor:$x, I64Attr:$axis);
+}
+
 //===------------------------------------------------------------------------------------------===//
 // Combining and moving
 //===------------------------------------------------------------------------------------------===//

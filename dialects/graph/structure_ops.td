@@ -5,7 +5,11 @@ def Graph_VariableOp : Graph_Op<"variable", [Symbol, HasParent<"::mlir::ModuleOp
   let description = [{
     A weight that no file supplies starts as seeded normal noise if it has a `stddev`, and as `fill`
     otherwise. `aliases` are other names that a file may hold it under. An input with an
-    `index_limit` is checked to lie below it, or to be -100 if it `allows_ignored`.
+    `index_limit` is checked to lie below it, or to be -100 if it `allows_ignored`; one that is
+    `otherwise` something may be missing from the data.
+
+    A `frozen` parameter is not trained, and a `fresh` one may be missing from pretrained weights. A
+    constant holds its `value`. runtime/format/program.fbs says what each kind is for.
 
     ```mlir
     graph.variable parameter @weight : tensor<8x4xf32> {stddev = 0.02}
@@ -14,14 +18,25 @@ def Graph_VariableOp : Graph_Op<"variable", [Symbol, HasParent<"::mlir::ModuleOp
   let arguments = (ins Graph_VariableKind:$kind, SymbolNameAttr:$sym_name,
                        TypeAttrOf<Graph_Tensor>:$type, OptionalAttr<F64Attr>:$stddev,
                        OptionalAttr<F64Attr>:$fill, OptionalAttr<StrArrayAttr>:$aliases,
-                       OptionalAttr<I64Attr>:$index_limit, UnitAttr:$allows_ignored);
-  let assemblyFormat = "$kind $sym_name `:` $type attr-dict";
+                       OptionalAttr<I64Attr>:$index_limit, UnitAttr:$allows_ignored,
+                       UnitAttr:$frozen, UnitAttr:$fresh,
+                       OptionalAttr<Graph_InputDefault>:$input_default,
+                       OptionalAttr<DenseF32ArrayAttr>:$value);
+  let builders = [OpBuilder<(ins "VariableKind":$kind, "::llvm::StringRef":$name,
+                                 "::mlir::RankedTensorType":$type), [{
+    Properties& properties = $_state.getOrAddProperties<Properties>();
+    properties.kind = VariableKindAttr::get($_builder.getContext(), kind);
+    properties.sym_name = $_builder.getStringAttr(name);
+    properties.type = ::mlir::TypeAttr::get(type);
+  }]>];
+  let assemblyFormat = "$kind $sym_name `:` $type (`otherwise` $input_default^)? attr-dict";
   let hasVerifier = 1;
   let extraClassDeclaration = [{
     /// Whether it belongs in the model's files.
     bool isWeight() {
       return getKind() == VariableKind::Parameter || getKind() == VariableKind::Buffer;
     }
+    bool isTrained() { return getKind() == VariableKind::Parameter && !getFrozen(); }
     std::vector<std::string> aliasNames();
   }];
 }

@@ -135,13 +135,26 @@ VariableOp findVariable(Operation* op, mlir::FlatSymbolRefAttr name, Value value
 //===------------------------------------------------------------------------------------------===//
 
 LogicalResult VariableOp::verify() {
-  if (isWeight() && !getType().getElementType().isF32()) {
+  Type element = getType().getElementType();
+  if ((getFrozen() || getFresh()) && getKind() != VariableKind::Parameter) {
+    return emitOpError("is frozen or fresh, which only a parameter can be");
+  }
+  if (element.isBF16() && !getFrozen()) return emitOpError("cannot hold bf16; use f32");
+  if (isWeight() && !isa<mlir::FloatType>(element)) {
     return emitOpError("is a weight, so it needs f32 elements");
   }
   if (getKind() == VariableKind::Input && getType().getRank() == 0) {
     return emitOpError("is an input, so it needs a first axis for the rows of a batch");
   }
-  if (getType().getElementType().isBF16()) return emitOpError("cannot hold bf16; use f32");
+  if (getInputDefault() && (getKind() != VariableKind::Input || element.isF32())) {
+    return emitOpError("has a default, which only an input of integers can have");
+  }
+  if ((getKind() == VariableKind::Constant) != getValue().has_value()) {
+    return emitOpError("needs a value if it is a constant, and none otherwise");
+  }
+  if (getValue() && (!element.isF32() || std::ssize(*getValue()) != getType().getNumElements())) {
+    return emitOpError("needs one f32 in its value for each element");
+  }
   if (getStddev() && getFill()) return emitOpError("has both a stddev and a fill");
   return success();
 }
@@ -173,7 +186,8 @@ LogicalResult LoadOp::verifySymbolUses(mlir::SymbolTableCollection& symbols) {
 LogicalResult StoreOp::verifySymbolUses(mlir::SymbolTableCollection& symbols) {
   VariableOp variable = findVariable(*this, getVariableAttr(), getValue(), symbols);
   if (!variable) return failure();
-  if (variable.getKind() == VariableKind::Input || variable.getKind() == VariableKind::Setting) {
+  if (llvm::is_contained({VariableKind::Input, VariableKind::Setting, VariableKind::Constant},
+                         variable.getKind())) {
     return emitOpError("sets ") << getVariableAttr() << ", which only the runtime may set";
   }
   return success();
@@ -250,6 +264,11 @@ LogicalResult SliceOp::verify() {
   if (std::cmp_greater(getStart(), spare)) return emitOpError("reaches outside its operand");
   shape[getAxis()] -= spare;
   return expectShape(*this, "a result", getResult(), shape);
+}
+
+LogicalResult ReverseOp::verify() {
+  return success(succeeded(expectAxis(*this, getAxis(), getX())) &&
+                 succeeded(expectShape(*this, "a result", getResult(), shapeOf(getX()))));
 }
 
 LogicalResult ConcatOp::verify() {

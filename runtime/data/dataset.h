@@ -11,11 +11,11 @@
 
 #include "absl/status/statusor.h"
 #include "runtime/execution/program.h"
+#include "runtime/format/settings.h"
 
 namespace reprise::runtime {
 
-/// The input that text is fed to.
-inline constexpr std::string_view kTokenInput = "input_ids";
+using format::kTokenInput;
 
 /// What a program takes in each step.
 struct BatchLayout {
