@@ -1,6 +1,7 @@
 #include "compiler/tools/plan_graph.h"
 
 #include <algorithm>
+#include <cmath>
 #include <iostream>
 #include <string>
 #include <vector>
@@ -53,9 +54,16 @@ std::string formatExactBytes(int64_t bytes) {
   return bytes < kKibibyte ? exact : absl::StrFormat("%s (%s)", formatBytes(bytes), exact);
 }
 
-std::string formatExcess(double cost, double reference) {
-  const double percent = reference > 0 ? 100 * (cost / reference - 1) : 0;
-  return percent < 10 ? absl::StrFormat("%.2g %%", percent) : absl::StrFormat("%.0f %%", percent);
+std::string formatPercent(double percent) {
+  return absl::StrFormat("%.*f %%", percent < 1 ? 2 : 1, percent);
+}
+
+std::string formatVerdict(double cost, double cost_bound) {
+  if (cost <= cost_bound) return "optimal";
+  // Rounded up, so that the claim stays true.
+  const double percent = 100 * (cost / cost_bound - 1);
+  const double scale = percent < 1 ? 100 : 10;
+  return "at most " + formatPercent(std::ceil(percent * scale) / scale) + " above optimal";
 }
 
 absl::Status refuse(const GraphFile& file, const CheckedPlan& smallest,
@@ -116,12 +124,12 @@ absl::StatusOr<std::string> formatReport(const GraphFile& file, const CheckedPla
   if (options.budget_bytes) {
     absl::StrAppendFormat(&text, "Budget       %s\n", formatExactBytes(*options.budget_bytes));
   }
-  absl::StrAppendFormat(&text, "Cost         %.6g; recomputation adds %.6g, or %s\n", cost,
-                        cost - listed.figures.cost, formatExcess(cost, listed.figures.cost));
+  const double extra_cost = cost - listed.figures.cost;
+  absl::StrAppendFormat(
+      &text, "Cost         %.6g; recomputation adds %.6g, or %s\n", cost, extra_cost,
+      formatPercent(extra_cost > 0 ? 100 * (extra_cost / listed.figures.cost) : 0));
   absl::StrAppendFormat(&text, "Lower bound  %.6g, so the plan is %s%s\n", cost_bound,
-                        cost <= cost_bound
-                            ? "optimal"
-                            : "at most " + formatExcess(cost, cost_bound) + " above optimal",
+                        formatVerdict(cost, cost_bound),
                         options.keeps_order ? " for the listed order" : "");
   return printable(text + formatRecomputation(file, index.runCounts(plan.schedule)));
 }

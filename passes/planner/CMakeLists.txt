@@ -5,8 +5,12 @@ add_library(reprise_planner STATIC
   eviction.cc
   graph_index.cc
   lower_bound.cc
+  max_flow.cc
+  moment.cc
+  moment_bound.cc
   ordering.cc
   packing.cc
+  pivots.cc
   placement.cc
   pruning.cc
   replay.cc
