@@ -20,8 +20,10 @@ absl::StatusOr<std::string> locateWeights(const Model& model, const CompileOptio
   std::vector<ExpectedTensor> expected;
   for (graph::VariableOp variable : model.module.get().getOps<graph::VariableOp>()) {
     if (!variable.isWeight()) continue;
-    expected.push_back(
-        {variable.getSymName().str(), variable.aliasNames(), variable.getType().getShape().vec()});
+    expected.push_back({.name = variable.getSymName().str(),
+                        .aliases = variable.aliasNames(),
+                        .shape = variable.getType().getShape().vec(),
+                        .is_optional = variable.getFresh()});
   }
   RETURN_IF_ERROR(checkWeights(*folder, expected));
   std::error_code error;

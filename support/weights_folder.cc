@@ -107,18 +107,22 @@ absl::Status checkElementClass(const StoredTensor& tensor, const ExpectedTensor&
                   expected.is_integer ? "integers" : "F32, F16, BF16 or F64");
 }
 
-absl::StatusOr<std::vector<StoredTensor>> findWeights(const fs::path& folder,
-                                                      const std::vector<ExpectedTensor>& expected) {
+absl::StatusOr<std::vector<std::optional<StoredTensor>>> findWeights(
+    const fs::path& folder, const std::vector<ExpectedTensor>& expected) {
   ASSIGN_OR_RETURN(const bool has_weights, hasWeights(folder));
   if (!has_weights) {
     return badInput("%s has neither %s nor %s", folder.string(), kWeightsFileName,
                     kShardIndexFileName);
   }
   ASSIGN_OR_RETURN(const StoredTensors tensors, readAllHeaders(folder));
-  std::vector<StoredTensor> found;
+  std::vector<std::optional<StoredTensor>> found;
   found.reserve(expected.size());
   for (const ExpectedTensor& wanted : expected) {
     const StoredTensor* tensor = findTensor(tensors, wanted);
+    if (tensor == nullptr && wanted.is_optional) {
+      found.emplace_back();
+      continue;
+    }
     if (tensor == nullptr) {
       return badInput("the weights in %s have no tensor %s; are they of another model?",
                       folder.string(), quote(wanted.name));
@@ -128,7 +132,7 @@ absl::StatusOr<std::vector<StoredTensor>> findWeights(const fs::path& folder,
       return badInput("%s has shape %s, but the model needs %s; are these another model's weights?",
                       tensor->describe(), formatShape(tensor->shape), formatShape(wanted.shape));
     }
-    found.push_back(*tensor);
+    found.emplace_back(*tensor);
   }
   return found;
 }

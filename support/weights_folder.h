@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -23,16 +24,18 @@ struct ExpectedTensor {
   std::vector<int64_t> shape;
   /// Whether it holds integers or booleans, in place of floating-point numbers.
   bool is_integer = false;
+  /// Whether the weights may lack it, as they lack an adapter or a new head.
+  bool is_optional = false;
 };
 
 /// Whether the folder holds weights. Weights that cannot be used, such as a pytorch_model.bin, are
 /// an error, so that nobody trains from random weights by accident.
 absl::StatusOr<bool> hasWeights(const std::filesystem::path& folder);
 
-/// Finds each of `expected` and checks its shape and type, from headers alone. Other tensors are
-/// ignored.
-absl::StatusOr<std::vector<StoredTensor>> findWeights(const std::filesystem::path& folder,
-                                                      const std::vector<ExpectedTensor>& expected);
+/// Finds each of `expected` and checks its shape and type, from headers alone. Only an optional one
+/// may come back empty. Other tensors are ignored.
+absl::StatusOr<std::vector<std::optional<StoredTensor>>> findWeights(
+    const std::filesystem::path& folder, const std::vector<ExpectedTensor>& expected);
 
 /// `findWeights`, for callers that only want the verdict.
 absl::Status checkWeights(const std::filesystem::path& folder,

@@ -71,7 +71,7 @@ absl::StatusOr<Checkpoint> Checkpoint::open(const Program& program, const fs::pa
 }
 
 absl::Status Checkpoint::loadInto(Instance& instance) const {
-  RETURN_IF_ERROR(weights_.loadInto(instance));
+  RETURN_IF_ERROR(weights_.loadInto(instance, state_.settings.seed));
   for (const auto& [variable, tensor] : optimizer_state_) {
     RETURN_IF_ERROR(loadVariable(tensor, *variable, instance));
   }

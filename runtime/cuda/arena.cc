@@ -44,9 +44,10 @@ absl::StatusOr<std::unique_ptr<Arena>> Arena::allocate(const schema::Program& pr
   arena->staging_.reset(staging);
 
   // The rest is left unwritten, so that a checker can catch a kernel that reads it too early.
+  // The state of generation lies in that rest.
   for (const schema::Variable* variable : *program.variables()) {
     const schema::Slice& slice = *variable->slice();
-    if (slice.bytes() == 0) continue;
+    if (slice.bytes() == 0 || variable->kind() == schema::VariableKind::Generation) continue;
     RETURN_IF_ERROR(
         driver().memset_d8_async(arena->base_ + slice.offset(), 0, slice.bytes(), stream));
   }

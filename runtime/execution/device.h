@@ -33,8 +33,8 @@ using PieceReader =
 
 inline constexpr int64_t kPieceAlignmentBytes = 256;
 
-/// One arena, and the means to run one program's commands on it. Every variable starts as zeros.
-/// Calls take effect in the order that they are made.
+/// One arena, and the means to run one program's commands on it. Variables start as zeros, but
+/// for those of generation. Calls take effect in the order that they are made.
 class Device {
  public:
   virtual ~Device() = default;

@@ -4,6 +4,7 @@
 
 #include "runtime/cpu/cpu_device.h"
 #include "runtime/cuda/cuda_device.h"
+#include "support/file.h"
 #include "support/status.h"
 #include "support/text.h"
 
@@ -31,7 +32,12 @@ absl::StatusOr<std::unique_ptr<Instance>> Instance::create(std::shared_ptr<const
   ASSIGN_OR_RETURN(std::unique_ptr<Device> device, format::isForCuda(program->description())
                                                        ? openCudaDevice(program->file())
                                                        : openCpuDevice(*program, threads));
-  return std::unique_ptr<Instance>(new Instance(std::move(program), std::move(device)));
+  std::unique_ptr<Instance> instance(new Instance(std::move(program), std::move(device)));
+  for (const auto* constant :
+       instance->program_->variablesOfKind({schema::VariableKind::Constant})) {
+    RETURN_IF_ERROR(instance->write(*constant, 0, asBytes(format::view(constant->data()))));
+  }
+  return instance;
 }
 
 absl::Status Instance::write(const schema::Variable& variable, int64_t offset_bytes,

@@ -25,9 +25,9 @@ std::span<const Element> viewAs(std::span<const std::byte> bytes) {
 /// For one thread at a time. Separate instances are independent.
 class Instance {
  public:
-  /// Opens the device that the program was compiled for. Every variable starts as zeros. On a CPU
-  /// no page of the arena is resident yet, and `threads` is capped at the program's `max_threads`;
-  /// a GPU ignores it.
+  /// Opens the device that the program was compiled for. Constants start with their data, those of
+  /// generation with anything, and other variables as zeros. On a CPU `threads` is capped at the
+  /// program's `max_threads`; a GPU ignores it.
   static absl::StatusOr<std::unique_ptr<Instance>> create(std::shared_ptr<const Program> program,
                                                           int threads);
 

@@ -45,8 +45,9 @@ absl::Status checkDistinctNames(const flatbuffers::Vector<flatbuffers::Offset<Ta
 const char* findFault(const schema::Variable& variable, const schema::Program& program) {
   if (variable.kind() > schema::VariableKind::MAX ||
       variable.element_type() > schema::ElementType::MAX ||
-      variable.initializer() > schema::InitializerKind::MAX) {
-    return "has an unknown kind, type or initializer";
+      variable.initializer() > schema::InitializerKind::MAX ||
+      variable.input_default() > schema::InputDefault::MAX) {
+    return "has an unknown kind, type, initializer or default";
   }
   if (variable.initializer() == schema::InitializerKind::Normal &&
       !isFloatingPoint(variable.element_type())) {
@@ -59,6 +60,10 @@ const char* findFault(const schema::Variable& variable, const schema::Program& p
   const std::optional<int64_t> bytes = tensorBytes(shapeOf(variable), element_bytes);
   if (!bytes || std::cmp_greater(*bytes, slice.bytes()))
     return "has a shape that exceeds its slice";
+  if (variable.kind() == schema::VariableKind::Constant &&
+      std::ssize(view(variable.data())) != *bytes) {
+    return "has data of another size than its shape";
+  }
   return nullptr;
 }
 
@@ -100,6 +105,8 @@ absl::Status validateProgram(const schema::Program& program) {
   if (program.max_threads() < 1 || program.max_threads() > kMaxThreads) {
     return badInput("its thread count is not between 1 and %d", kMaxThreads);
   }
+  if (program.micro_steps() < 1) return badInput("it has no micro-steps");
+  if (program.objective() > schema::Objective::MAX) return badInput("its objective is unknown");
   for (const schema::Variable* variable : *program.variables()) {
     if (const char* fault = findFault(*variable, program)) {
       return badInput("variable %s %s", quote(view(variable->name())), fault);

@@ -82,7 +82,8 @@ Progress::Run describeRun(const TrainOptions& options, const Instance& instance,
       ids != nullptr ? format::variableBytes(*ids) / format::elementBytes(ids->element_type()) : 0;
   return {.steps_done = trainer.state().steps_done,
           .total_steps = total_steps,
-          .items_per_step = tokens > 0 ? tokens : trainer.batchRows(),
+          .items_per_step = tokens > 0 ? tokens * instance.program().description().micro_steps()
+                                       : trainer.stepRows(),
           .items = tokens > 0 ? "tokens" : "rows",
           // JSON on the same terminal would run into an unfinished line.
           .on_terminal = isatty(STDERR_FILENO) && !(options.json && isatty(STDOUT_FILENO))};
@@ -133,7 +134,7 @@ absl::Status runTrain(const TrainOptions& options) {
   ASSIGN_OR_RETURN(const TrainData data, openTrainData(options, *program, start.folder()));
   ASSIGN_OR_RETURN(Trainer trainer, Trainer::create(*instance, *data.dataset, start.state()));
   ASSIGN_OR_RETURN(const int64_t total_steps,
-                   chooseTotalSteps(options, trainer.state(), trainer.batchRows()));
+                   chooseTotalSteps(options, trainer.state(), trainer.stepRows()));
   printPlanOfRun(options, *instance, start, *data.dataset, total_steps);
 
   // Nothing has touched the arena yet. The tokenizer and the files' headers leave before it fills.

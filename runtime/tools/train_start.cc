@@ -2,6 +2,7 @@
 
 #include <system_error>
 
+#include "runtime/tools/console.h"
 #include "runtime/weights/initializers.h"
 #include "support/status.h"
 #include "support/weights_folder.h"
@@ -26,6 +27,15 @@ absl::StatusOr<fs::path> folderOfWeights(const fs::path& given) {
   }
   return badInput("--weights takes a folder that holds %s, and %s is a file", kWeightsFileName,
                   given.string());
+}
+
+void noteFresh(const StoredWeights& weights, const fs::path& folder) {
+  const std::vector<const schema::Variable*> missing = weights.missing();
+  if (missing.empty()) return;
+  printNotice(
+      "%s lacks %s%s, which will start fresh", folder.string(),
+      quote(format::view(missing.front()->name())),
+      missing.size() > 1 ? " and " + formatCount(std::ssize(missing) - 1, "more parameter") : "");
 }
 
 void applyOptions(const TrainOptions& options, TrainingSettings& settings) {
@@ -64,6 +74,7 @@ absl::StatusOr<StartingPoint> StartingPoint::find(const TrainOptions& options,
     }
     start.folder_ = given.empty() ? remembered : given;
     ASSIGN_OR_RETURN(start.weights_, StoredWeights::find(program, start.folder_));
+    noteFresh(*start.weights_, start.folder_);
   }
   applyOptions(options, start.state_.settings);
   return start;
@@ -78,7 +89,7 @@ std::string StartingPoint::describe() const {
 
 absl::Status StartingPoint::loadInto(Instance& instance) const {
   if (checkpoint_) return checkpoint_->loadInto(instance);
-  if (weights_) return weights_->loadInto(instance);
+  if (weights_) return weights_->loadInto(instance, state_.settings.seed);
   return initializeWeights(instance, state_.settings.seed);
 }
 

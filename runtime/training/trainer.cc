@@ -66,35 +66,52 @@ Trainer::Trainer(Instance& instance, const Dataset& dataset, BatchLayout layout,
       dataset_(&dataset),
       layout_(std::move(layout)),
       state_(state),
+      micro_steps_(instance.program().description().micro_steps()),
       settings_(instance.program().variablesOfKind({schema::VariableKind::Setting})),
       loss_(instance.program().file().findVariable(format::kLoss)) {
   state_.data_rows = dataset.rows();
 }
 
 absl::StatusOr<float> Trainer::step(CommandObserver* observer) {
-  RETURN_IF_ERROR(writeBatch());
-  RETURN_IF_ERROR(writeSettings());
-  RETURN_IF_ERROR(instance_->run(format::kTrainEntry, observer));
-  float loss = 0;
-  RETURN_IF_ERROR(instance_->read(*loss_, 0, std::as_writable_bytes(std::span(&loss, 1))));
+  if (instance_->program().file().findEntry(format::kCountEntry) != nullptr) {
+    for (int64_t micro_step = 0; micro_step < micro_steps_; ++micro_step) {
+      RETURN_IF_ERROR(runMicroStep(format::kCountEntry, micro_step, nullptr));
+    }
+  }
+  double sum = 0;
+  for (int64_t micro_step = 0; micro_step < micro_steps_; ++micro_step) {
+    RETURN_IF_ERROR(runMicroStep(format::kTrainEntry, micro_step, observer));
+    float share = 0;
+    RETURN_IF_ERROR(instance_->read(*loss_, 0, std::as_writable_bytes(std::span(&share, 1))));
+    sum += share;
+  }
+  const auto loss = static_cast<float>(sum);
   if (!std::isfinite(loss)) {
     return runFailure("the loss is not finite (%s) at step %d, so nothing is saved; %s",
                       std::isnan(loss) ? "nan" : "inf", state_.steps_done + 1,
                       state_.steps_done == 0 ? "look for such values in the weights and the data"
                                              : "try a lower --lr, or compile with --clip-norm 1");
   }
+  if (micro_steps_ > 1) RETURN_IF_ERROR(instance_->run(format::kUpdateEntry));
   ++state_.steps_done;
-  state_.rows_read += layout_.rows;
+  state_.rows_read += stepRows();
   return loss;
 }
 
-absl::Status Trainer::writeBatch() {
+absl::Status Trainer::runMicroStep(std::string_view entry, int64_t micro_step,
+                                   CommandObserver* observer) {
+  RETURN_IF_ERROR(writeBatch(state_.rows_read + micro_step * layout_.rows));
+  RETURN_IF_ERROR(writeSettings(micro_step));
+  return instance_->run(entry, observer);
+}
+
+absl::Status Trainer::writeBatch(int64_t first_row) {
   for (size_t input = 0; input < layout_.inputs.size(); ++input) {
     // An input comes as one piece.
     const auto read_rows = [&](int64_t /*offset_bytes*/, std::span<std::byte> batch) {
       const size_t row_bytes = batch.size() / layout_.rows;
       for (int64_t slot = 0; slot < layout_.rows; ++slot) {
-        int64_t row = state_.rows_read + slot;
+        int64_t row = first_row + slot;
         if (state_.settings.shuffle) row = shuffledRow(row, dataset_->rows(), state_.settings.seed);
         RETURN_IF_ERROR(dataset_->readRow(row, input, batch.subspan(slot * row_bytes, row_bytes)));
       }
@@ -105,11 +122,13 @@ absl::Status Trainer::writeBatch() {
   return absl::OkStatus();
 }
 
-absl::Status Trainer::writeSettings() {
+absl::Status Trainer::writeSettings(int64_t micro_step) {
   const int64_t step = state_.steps_done + 1;
   const uint64_t seed = state_.settings.seed;
-  const RandomKey key = {static_cast<uint32_t>(seed), static_cast<uint32_t>(seed >> 32),
-                         static_cast<uint32_t>(step)};
+  const RandomKey key = {
+      static_cast<uint32_t>(seed), static_cast<uint32_t>(seed >> 32),
+      static_cast<uint32_t>(static_cast<uint64_t>(state_.steps_done) * micro_steps_ + micro_step +
+                            1)};
   for (const schema::Variable* setting : settings_) {
     const auto value = scalarSetting(format::view(setting->name()), state_.settings, step);
     RETURN_IF_ERROR(instance_->write(*setting, 0,

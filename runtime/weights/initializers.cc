@@ -70,13 +70,18 @@ void initializePiece(const schema::Variable& variable, uint64_t seed, int64_t of
 
 }  // namespace
 
+absl::Status initializeVariable(Instance& instance, const schema::Variable& variable,
+                                uint64_t seed) {
+  return instance.fill(variable, [&](int64_t offset_bytes, std::span<std::byte> piece) {
+    initializePiece(variable, seed, offset_bytes, piece);
+    return absl::OkStatus();
+  });
+}
+
 absl::Status initializeWeights(Instance& instance, uint64_t seed) {
   using enum schema::VariableKind;
   for (const schema::Variable* variable : instance.program().variablesOfKind({Parameter, Buffer})) {
-    RETURN_IF_ERROR(instance.fill(*variable, [&](int64_t offset_bytes, std::span<std::byte> piece) {
-      initializePiece(*variable, seed, offset_bytes, piece);
-      return absl::OkStatus();
-    }));
+    RETURN_IF_ERROR(initializeVariable(instance, *variable, seed));
   }
   return absl::OkStatus();
 }

@@ -8,8 +8,12 @@
 
 namespace reprise::runtime {
 
-/// Fills every parameter and buffer from its initializer. An element depends on the seed, the
-/// variable's name and its own index, and on nothing else.
+/// Fills the variable from its initializer. An element depends on the seed, the variable's name and
+/// its own index, and on nothing else.
+absl::Status initializeVariable(Instance& instance, const schema::Variable& variable,
+                                uint64_t seed);
+
+/// Initializes every parameter and buffer.
 absl::Status initializeWeights(Instance& instance, uint64_t seed);
 
 }  // namespace reprise::runtime

@@ -44,7 +44,8 @@ ExpectedTensor expectedTensor(const schema::Variable& variable) {
   const std::span<const int64_t> shape = format::shapeOf(variable);
   ExpectedTensor expected{.name = variable.name()->str(),
                           .shape = {shape.begin(), shape.end()},
-                          .is_integer = !format::isFloatingPoint(variable.element_type())};
+                          .is_integer = !format::isFloatingPoint(variable.element_type()),
+                          .is_optional = variable.fresh()};
   if (variable.aliases() != nullptr) {
     for (const auto* alias : *variable.aliases()) expected.aliases.push_back(alias->str());
   }

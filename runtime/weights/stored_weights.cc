@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "runtime/weights/initializers.h"
 #include "runtime/weights/stored_variable.h"
 #include "support/status.h"
 
@@ -33,9 +34,19 @@ absl::StatusOr<StoredWeights> StoredWeights::find(const Program& program,
   return weights;
 }
 
-absl::Status StoredWeights::loadInto(Instance& instance) const {
+std::vector<const schema::Variable*> StoredWeights::missing() const {
+  std::vector<const schema::Variable*> variables;
   for (size_t index = 0; index < variables_.size(); ++index) {
-    RETURN_IF_ERROR(loadVariable(tensors_[index], *variables_[index], instance));
+    if (!tensors_[index]) variables.push_back(variables_[index]);
+  }
+  return variables;
+}
+
+absl::Status StoredWeights::loadInto(Instance& instance, uint64_t seed) const {
+  for (size_t index = 0; index < variables_.size(); ++index) {
+    const std::optional<StoredTensor>& tensor = tensors_[index];
+    RETURN_IF_ERROR(tensor ? loadVariable(*tensor, *variables_[index], instance)
+                           : initializeVariable(instance, *variables_[index], seed));
   }
   return absl::OkStatus();
 }

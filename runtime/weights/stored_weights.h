@@ -2,6 +2,7 @@
 #pragma once
 
 #include <filesystem>
+#include <optional>
 #include <vector>
 
 #include "absl/status/statusor.h"
@@ -17,15 +18,18 @@ class StoredWeights {
   static absl::StatusOr<StoredWeights> find(const Program& program,
                                             const std::filesystem::path& folder);
 
-  /// Streams them into an instance of the same program.
-  absl::Status loadInto(Instance& instance) const;
+  /// The fresh parameters that the folder lacks.
+  std::vector<const schema::Variable*> missing() const;
+
+  /// Streams them into an instance of the same program, and initializes the missing from `seed`.
+  absl::Status loadInto(Instance& instance, uint64_t seed) const;
 
  private:
   StoredWeights() = default;
 
   std::vector<const schema::Variable*> variables_;
   /// One for each variable.
-  std::vector<StoredTensor> tensors_;
+  std::vector<std::optional<StoredTensor>> tensors_;
 };
 
 /// The first parameter that holds an infinity or a NaN, or null.

@@ -21,6 +21,15 @@ TEST(Instance, RunsTheCommandsOnItsVariables) {
   EXPECT_TRUE(isBadInput(instance->run("eval"), {"no entry point 'eval'"}));
 }
 
+TEST(Instance, StartsWithItsConstants) {
+  schema::ProgramT program = toyProgram();
+  schema::VariableT& constant = addVariable(program, "angles", schema::VariableKind::Constant, {2});
+  constant.data = {0, 0, 0x80, 0x3F, 0, 0, 0, 0xC0};
+  EXPECT_EQ(valuesOf(*instantiate(program), "angles"), (std::vector<float>{1, -2}));
+  constant.data.pop_back();
+  EXPECT_TRUE(isBadInput(toFile(program), {"'angles'", "another size"}));
+}
+
 TEST(Instance, CopiesPartOfAVariable) {
   const auto instance = instantiate(toyProgram());
   const schema::Variable& table = *instance->program().file().findVariable("table");

@@ -75,14 +75,32 @@ TEST(StoredWeights, LoadAnyTypeUnderAnAlias) {
   addVariable(program, "halves", Buffer, {3}, schema::ElementType::BF16);
   addVariable(program, "mask", Buffer, {2}, schema::ElementType::Bool);
   const auto instance = instantiate(program);
-  ASSERT_OK(
-      must(runtime::StoredWeights::find(instance->program(), folder.path())).loadInto(*instance));
+  ASSERT_OK(must(runtime::StoredWeights::find(instance->program(), folder.path()))
+                .loadInto(*instance, 0));
   EXPECT_EQ(valuesOf(*instance, "table"), std::vector(kVocabulary, 1.5F));
   EXPECT_EQ(valuesOf(*instance, "scale"), std::vector{0.25F});
   EXPECT_EQ(valuesOf<int32_t>(*instance, "positions"), (std::vector{7, -7}));
   EXPECT_EQ(valuesOf<uint16_t>(*instance, "halves"),
             (std::vector<uint16_t>{0x3F80, 0x3F82, 0x7FC0}));
   EXPECT_EQ(valuesOf<uint8_t>(*instance, "mask"), (std::vector<uint8_t>{0, 1}));
+}
+
+TEST(StoredWeights, MayLackOnlyWhatIsFresh) {
+  const ScratchFolder folder;
+  folder.write("model.safetensors",
+               safetensorsBytes({{"scale", DType::kF32, {1}, std::vector{0.25F}}}));
+  schema::ProgramT program = toyProgram();
+  EXPECT_TRUE(
+      isBadInput(runtime::StoredWeights::find(instantiate(program)->program(), folder.path()),
+                 {"no tensor 'table'"}));
+
+  program.variables[0]->fresh = program.variables[1]->fresh = true;
+  const auto instance = instantiate(program);
+  const auto weights = must(runtime::StoredWeights::find(instance->program(), folder.path()));
+  EXPECT_EQ(weights.missing(), std::vector{instance->program().file().findVariable("table")});
+  ASSERT_OK(weights.loadInto(*instance, 7));
+  EXPECT_EQ(valuesOf(*instance, "table"), valuesOf(*initialized(program, 7), "table"));
+  EXPECT_EQ(valuesOf(*instance, "scale"), std::vector{0.25F});
 }
 
 TEST(StoredWeights, OnlyParametersMustBeFinite) {

@@ -13,8 +13,8 @@ std::string fileWith(const std::string& name, float value) {
 std::vector<float> firstValues(const ScratchFolder& folder,
                                const std::vector<ExpectedTensor>& expected) {
   std::vector<float> values;
-  for (const StoredTensor& tensor : must(findWeights(folder.path(), expected))) {
-    EXPECT_OK(tensor.readFloats(0, {&values.emplace_back(), 1}));
+  for (const auto& tensor : must(findWeights(folder.path(), expected))) {
+    EXPECT_OK(tensor->readFloats(0, {&values.emplace_back(), 1}));
   }
   return values;
 }
