@@ -17,6 +17,8 @@ add_library(reprise_runtime_objects OBJECT
   cpu/machine.cc
   cpu/signal_word.cc
   cpu/thread_pool.cc
+  data/batches.cc
+  data/data_source.cc
   data/dataset.cc
   data/shuffle.cc
   data/tensor_dataset.cc

@@ -7,6 +7,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "absl/status/statusor.h"
@@ -26,9 +27,24 @@ struct BatchLayout {
   int64_t rows = 0;
 };
 
+/// Rows are numbered on through later passes, without end.
+struct RowRequest {
+  int64_t row = 0;
+  /// Keys, with `row`, whatever is random in it.
+  uint64_t seed = 0;
+  /// Whether the data ends after one pass. Labels beyond that are then ignored.
+  bool is_single_pass = false;
+};
+
+/// For one thread at a time. The program must outlive it.
 class Dataset {
  public:
   virtual ~Dataset() = default;
+
+  const BatchLayout& layout() const { return layout_; }
+
+  /// What the user may not expect, such as how many examples were truncated.
+  std::span<const std::string> notes() const { return notes_; }
 
   /// In one pass; at least 1.
   virtual int64_t rows() const = 0;
@@ -36,9 +52,17 @@ class Dataset {
   /// For people: "1,234 tokens, in 10 rows of 128".
   virtual std::string describe() const = 0;
 
-  /// Writes one row of the layout's input number `input`. Rows are numbered on through later
-  /// passes, without end. Allocates nothing.
-  virtual absl::Status readRow(int64_t row, size_t input, std::span<std::byte> bytes) const = 0;
+  /// Writes one row of the layout's input number `input`. Allocates nothing.
+  virtual absl::Status readRow(const RowRequest& request, size_t input,
+                               std::span<std::byte> bytes) const = 0;
+
+ protected:
+  Dataset(BatchLayout layout, std::vector<std::string> notes)
+      : layout_(std::move(layout)), notes_(std::move(notes)) {}
+
+ private:
+  BatchLayout layout_;
+  std::vector<std::string> notes_;
 };
 
 enum class DataFormat { kText, kSafetensors };

@@ -37,15 +37,17 @@ struct Column {
 
 class TensorDataset final : public Dataset {
  public:
-  explicit TensorDataset(std::vector<Column> columns) : columns_(std::move(columns)) {}
+  TensorDataset(BatchLayout layout, std::vector<Column> columns)
+      : Dataset(std::move(layout), {}), columns_(std::move(columns)) {}
 
   int64_t rows() const override { return columns_.front().tensor.shape.front(); }
   std::string describe() const override { return formatCount(rows(), "row"); }
 
-  absl::Status readRow(int64_t row, size_t input, std::span<std::byte> bytes) const override {
+  absl::Status readRow(const RowRequest& request, size_t input,
+                       std::span<std::byte> bytes) const override {
     const Column& column = columns_[input];
     const schema::ElementType type = column.input->element_type();
-    row %= rows();
+    const int64_t row = request.row % rows();
     RETURN_IF_ERROR(readElements(column.tensor, row * column.row_elements, type, bytes));
     if (type != schema::ElementType::I32) return absl::OkStatus();
     // Kernels index memory with these, and the file may have been rewritten since it was checked.
@@ -128,7 +130,7 @@ absl::StatusOr<std::unique_ptr<Dataset>> openTensorDataset(const std::filesystem
     file.tensors.erase(column.tensor.name);
   }
   for (const auto& [name, tensor] : file.tensors) unused.push_back(name);
-  return std::make_unique<TensorDataset>(std::move(columns));
+  return std::make_unique<TensorDataset>(layout, std::move(columns));
 }
 
 }  // namespace reprise::runtime

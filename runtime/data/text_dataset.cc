@@ -14,8 +14,8 @@ namespace {
 
 class TextDataset final : public Dataset {
  public:
-  TextDataset(TokenFile file, int64_t row_tokens)
-      : file_(std::move(file)), row_tokens_(row_tokens) {}
+  TextDataset(BatchLayout layout, TokenFile file, int64_t row_tokens)
+      : Dataset(std::move(layout), {}), file_(std::move(file)), row_tokens_(row_tokens) {}
 
   int64_t rows() const override { return (file_.tokens() - 1) / row_tokens_ + 1; }
 
@@ -24,8 +24,9 @@ class TextDataset final : public Dataset {
                            formatCount(rows(), "row"), formatCount(row_tokens_));
   }
 
-  absl::Status readRow(int64_t row, size_t /*input*/, std::span<std::byte> bytes) const override {
-    const auto first = static_cast<int64_t>(__int128{row} * row_tokens_ % file_.tokens());
+  absl::Status readRow(const RowRequest& request, size_t /*input*/,
+                       std::span<std::byte> bytes) const override {
+    const auto first = static_cast<int64_t>(__int128{request.row} * row_tokens_ % file_.tokens());
     return file_.read(first, viewAs<int32_t>(bytes));
   }
 
@@ -67,7 +68,8 @@ absl::StatusOr<std::unique_ptr<Dataset>> openTextDataset(const std::filesystem::
           path.string(), file.largestId(), formatCount(input->index_limit(), "token"));
     }
   }
-  return std::make_unique<TextDataset>(std::move(file), layout.inputs.front()->shape()->Get(1));
+  return std::make_unique<TextDataset>(layout, std::move(file),
+                                       layout.inputs.front()->shape()->Get(1));
 }
 
 }  // namespace reprise::runtime

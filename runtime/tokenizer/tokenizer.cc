@@ -4,6 +4,7 @@
 #include <deque>
 #include <optional>
 
+#include "runtime/tokenizer/encoder.h"
 #include "support/file.h"
 #include "support/json_events.h"
 #include "support/status.h"
@@ -234,6 +235,14 @@ class Parser {
 };
 
 }  // namespace
+
+absl::StatusOr<std::vector<int32_t>> Tokenizer::encode(std::string_view text) const {
+  std::vector<int32_t> ids;
+  Encoder encoder(*this, ids);
+  encoder.append(text);
+  encoder.finish();
+  return ids;
+}
 
 absl::StatusOr<Tokenizer> parseTokenizer(std::string_view json, std::string_view file_name) {
   return Parser(file_name).parse(json);

@@ -11,6 +11,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/status/statusor.h"
+#include "runtime/tokenizer/decoder.h"
 #include "support/byte_size.h"
 
 namespace reprise::runtime {
@@ -35,6 +36,15 @@ struct Merge {
 /// The tables alone; an `Encoder` applies them.
 struct Tokenizer {
   static constexpr int32_t kNoToken = -1;
+
+  /// The ids of Hugging Face's `encode(text)`, with the special tokens that it puts around a text.
+  /// Fails unless `text` is UTF-8.
+  absl::StatusOr<std::vector<int32_t>> encode(std::string_view text) const;
+
+  /// It is a fraction of the tokenizer's size, and may outlive it.
+  absl::StatusOr<Decoder> decoder() const {
+    return absl::UnimplementedError("decoding is not supported yet");
+  }
 
   std::vector<AddedToken> added_tokens;
   /// Whether a space goes before each stretch of text that does not start with one.

@@ -113,7 +113,7 @@ absl::Status Trainer::writeBatch(int64_t first_row) {
       for (int64_t slot = 0; slot < layout_.rows; ++slot) {
         int64_t row = first_row + slot;
         if (state_.settings.shuffle) row = shuffledRow(row, dataset_->rows(), state_.settings.seed);
-        RETURN_IF_ERROR(dataset_->readRow(row, input, batch.subspan(slot * row_bytes, row_bytes)));
+        RETURN_IF_ERROR(dataset_->readRow({row}, input, batch.subspan(slot * row_bytes, row_bytes)));
       }
       return absl::OkStatus();
     };

@@ -45,7 +45,7 @@ class Datasets : public testing::Test {
   template <typename Element = int32_t>
   std::vector<Element> row(const runtime::Dataset& dataset, int64_t index, size_t input = 0) {
     std::vector<Element> values(kSeq);
-    EXPECT_OK(dataset.readRow(index, input, std::as_writable_bytes(std::span(values))));
+    EXPECT_OK(dataset.readRow({index}, input, std::as_writable_bytes(std::span(values))));
     return values;
   }
 
