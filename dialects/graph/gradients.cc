@@ -167,9 +167,14 @@ void ReduceOp::differentiate(Backward& b) {
 }
 
 void GatherOp::differentiate(Backward& b) {
+  Tensor g = b.gradientOf(getResult());
+  Tensor indexes = b(getIndexes());
+  if (auto row = (*this)->getAttrOfType<mlir::IntegerAttr>(kPaddingRowAttribute)) {
+    Tensor is_padding = compare(Comparison::Equal, indexes, static_cast<double>(row.getInt()));
+    g = select(alongRows(is_padding, g), 0, g);
+  }
   // Scattering onto the gradient so far spares a tied embedding a second table.
-  b.replace(getTable(),
-            scatterAdd(b.gradientOf(getTable()), b(getIndexes()), b.gradientOf(getResult())));
+  b.replace(getTable(), scatterAdd(b.gradientOf(getTable()), indexes, g));
 }
 
 void ScatterAddOp::differentiate(Backward& b) {

@@ -24,6 +24,24 @@ graph.entry @train {
 
 // -----
 
+// Looking up the padding row adds nothing to the table's gradient.
+// CHECK: %[[PADDING:.*]] = graph.compare eq
+// CHECK: %[[ROWS:.*]] = graph.broadcast %[[PADDING]]
+// CHECK: %[[KEPT:.*]] = graph.select %[[ROWS]]
+// CHECK: graph.scatter_add %{{.*}}, %{{.*}}, %[[KEPT]]
+graph.variable parameter @table : tensor<5x3xf32>
+graph.variable input @ids : tensor<2xi32>
+graph.entry @train {
+  %table = graph.load @table : tensor<5x3xf32>
+  %ids = graph.load @ids : tensor<2xi32>
+  %rows = graph.gather %table, %ids {graph.padding_row = 1}
+      : (tensor<5x3xf32>, tensor<2xi32>) -> tensor<2x3xf32>
+  %loss = graph.reduce sum %rows axes [0, 1] : (tensor<2x3xf32>) -> tensor<f32>
+  graph.return %loss : tensor<f32>
+}
+
+// -----
+
 graph.variable parameter @w : tensor<2xf32>
 graph.entry @train {
   %w = graph.load @w : tensor<2xf32>
