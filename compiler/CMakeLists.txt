@@ -51,6 +51,9 @@ target_include_directories(reprise_compiler SYSTEM PRIVATE ${LLD_INCLUDE_DIRS})
 add_library(reprise_plan_graph STATIC tools/plan_graph.cc)
 target_link_libraries(reprise_plan_graph PUBLIC reprise_graph_file)
 
+add_library(reprise_pack_buffers STATIC tools/buffer_file.cc tools/pack_buffers.cc)
+target_link_libraries(reprise_pack_buffers PUBLIC reprise_planner reprise_support)
+
 find_package(CLI11 REQUIRED)
 add_executable(reprise-compile tools/reprise_compile.cc)
 target_link_libraries(reprise-compile PRIVATE reprise_compiler CLI11::CLI11)

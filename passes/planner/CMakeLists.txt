@@ -10,6 +10,13 @@ add_library(reprise_planner STATIC
   moment_bound.cc
   ordering.cc
   packing.cc
+  packing/descent.cc
+  packing/first_fit.cc
+  packing/frontier.cc
+  packing/problem.cc
+  packing/search.cc
+  packing/skyline.cc
+  packing/stacking.cc
   pivots.cc
   placement.cc
   pruning.cc

@@ -12,6 +12,17 @@ namespace {
 
 constexpr int kNoBuffer = -1;
 
+/// Waste of this share of the arena is not worth a search.
+constexpr int64_t kToleranceDivisor = 2048;
+
+/// Nearly every step is packed to the tolerance long before this. A solver places several
+/// schedules, so the worst case is 2 ms for 40 buffers, 0.6 s for 1,000, and 30 us for each
+/// further.
+int64_t searchWork(int64_t buffer_count) {
+  const int64_t favoured_count = std::min<int64_t>(buffer_count, 1000);
+  return 3000 * buffer_count + 60 * favoured_count * favoured_count;
+}
+
 /// The packing problem of a timeline. Buffers are numbered as the steps create them, which keeps
 /// the graph's ids out of the packer's ties.
 struct Storage {
@@ -60,7 +71,10 @@ Plan place(const Graph& graph, const Schedule& schedule) {
   const GraphIndex index(graph);
   const Timeline timeline(index, schedule);
   const Storage storage = collectStorage(index, timeline);
-  const Packing packing = pack(storage.buffers, timeline.peakBytes());
+  const Packing packing =
+      pack(storage.buffers,
+           {.tolerance_bytes = (index.residentBytes() + timeline.peakBytes()) / kToleranceDivisor,
+            .work = searchWork(std::ssize(storage.buffers))});
   const auto offset_of = [&](int buffer) {
     return buffer == kNoBuffer ? 0 : index.residentBytes() + packing.offsets[buffer];
   };

@@ -13,3 +13,5 @@ reprise_test(planner_test
 reprise_test(planner_bounds_test
   SOURCES exhaustive.cc graph_file_test.cc lower_bound_test.cc random_graph.cc
   LIBRARIES reprise_graph_file)
+
+reprise_test(packing_test SOURCES packing_test.cc LIBRARIES reprise_planner)
