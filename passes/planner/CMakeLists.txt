@@ -1,15 +1,19 @@
 find_package(absl REQUIRED)
 
 add_library(reprise_planner STATIC
+  bounds/extra_cost.cc
+  bounds/gathering.cc
+  bounds/max_flow.cc
+  bounds/moment.cc
+  bounds/moment_bound.cc
+  bounds/pivots.cc
   checkpoint_solver.cc
   eviction.cc
   graph_index.cc
   lower_bound.cc
-  max_flow.cc
-  moment.cc
-  moment_bound.cc
   ordering.cc
   packing.cc
+<<<<<<< HEAD
   packing/descent.cc
   packing/first_fit.cc
   packing/frontier.cc
@@ -18,6 +22,8 @@ add_library(reprise_planner STATIC
   packing/skyline.cc
   packing/stacking.cc
   pivots.cc
+=======
+>>>>>>> 0f0e448 (wip)
   placement.cc
   pruning.cc
   replay.cc

@@ -11,7 +11,7 @@ reprise_test(planner_test
   LIBRARIES reprise_planner)
 
 reprise_test(planner_bounds_test
-  SOURCES exhaustive.cc graph_file_test.cc lower_bound_test.cc random_graph.cc
+  SOURCES exhaustive.cc graph_file_test.cc lower_bound_test.cc random_graph.cc transformer_step.cc
   LIBRARIES reprise_graph_file)
 
 reprise_test(packing_test SOURCES packing_test.cc LIBRARIES reprise_planner)

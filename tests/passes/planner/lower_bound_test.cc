@@ -12,9 +12,11 @@
 #include "passes/planner/ordering.h"
 #include "passes/planner/placement.h"
 #include "passes/planner/replay.h"
+#include "passes/planner/search_solver.h"
 #include "passes/planner/timeline.h"
 #include "passes/planner/verifier.h"
 #include "tests/passes/planner/exhaustive.h"
+#include "tests/passes/planner/transformer_step.h"
 
 namespace reprise::planner {
 namespace {
@@ -59,8 +61,9 @@ TEST_P(LowerBound, NeverExceedsTheOptimumAndComesClose) {
     const Graph graph = tinyGraph(random);
     SCOPED_TRACE(formatGraphFile(graph));
     const int64_t floor_bytes = smallestSchedule(graph, options.keeps_order).peak_bytes;
-    ASSERT_LE(memoryLowerBound(graph, options), floor_bytes);
-    memory_hits += memoryLowerBound(graph, options) == floor_bytes;
+    const int64_t memory_bound = memoryLowerBound(graph, options);
+    ASSERT_LE(memory_bound, floor_bytes);
+    memory_hits += memory_bound == floor_bytes;
     EXPECT_TRUE(std::isfinite(costLowerBound(graph, floor_bytes - 1, options)));
 
     // A bound falls as the budget grows, so it is most at risk where the optimum is about to rise.
@@ -76,6 +79,9 @@ TEST_P(LowerBound, NeverExceedsTheOptimumAndComesClose) {
       budget_bytes = optimum.peak_bytes - 1;
     }
   }
+  RecordProperty("exact_memory_bounds", memory_hits);
+  RecordProperty("binding_budgets", binding_cases);
+  RecordProperty("percent_of_extra_cost_proven", static_cast<int>(100 * proven / binding_cases));
   EXPECT_GT(memory_hits, 0.8 * kGraphs);
   EXPECT_GT(binding_cases, kGraphs);
   EXPECT_GT(proven / binding_cases, 0.85);
@@ -116,8 +122,28 @@ TEST(CostLowerBound, AddsUpSeparatePeaksAndKeepsNoValueInPart) {
   Graph graph;
   for (const double cost : {1, 2, 4}) addDetour(graph, cost);
   EXPECT_EQ(costLowerBound(graph, 200), 7);
-  EXPECT_NEAR(costLowerBound(graph, 199), 14, 1e-6);
+  EXPECT_EQ(costLowerBound(graph, 199), 14);
   EXPECT_EQ(memoryLowerBound(graph), 100);
+}
+
+TEST(CostLowerBound, CountsAThirdRun) {
+  Graph graph;
+  addDetour(graph, 0.5);
+  graph.values.insert(graph.values.end(), {{0}, {0}});
+  graph.ops.push_back({.inputs = {3}, .outputs = {4}, .workspace_bytes = 100});
+  graph.ops.push_back({.inputs = {0, 4}, .outputs = {5}});
+  EXPECT_EQ(cheapestSchedule(graph, 199).value().cost, 1.5);
+  EXPECT_NEAR(costLowerBound(graph, 199), 1.5, 1e-6);
+}
+
+TEST(MemoryLowerBound, HoldsOneValueForEachLevelOfATree) {
+  constexpr int kLeaves = 8;
+  Graph graph = {.values = std::vector<Value>(2 * kLeaves - 1, {10})};
+  for (ValueId leaf = 0; leaf < kLeaves; ++leaf) graph.ops.push_back({.outputs = {leaf}});
+  for (ValueId sum = 0; sum < kLeaves - 1; ++sum) {
+    graph.ops.push_back({.inputs = {2 * sum, 2 * sum + 1}, .outputs = {kLeaves + sum}});
+  }
+  EXPECT_EQ(memoryLowerBound(graph), 50);
 }
 
 TEST(MemoryLowerBound, KnowsThatAnUpdateEndsRecomputation) {
@@ -144,6 +170,22 @@ TEST(CostLowerBound, CopesWithExtremeScales) {
   }
   EXPECT_EQ(costLowerBound({}, 0), 0);
   EXPECT_EQ(memoryLowerBound({}), 0);
+}
+
+TEST(CostLowerBound, IsWithinTwoPercentOfThePlansOfATransformer) {
+  for (const bool clip : {false, true}) {
+    const Graph graph = makeTransformerStep({.layers = 6, .clip = clip}).graph;
+    const SearchSolver solver({.packs = false});
+    const int64_t resident_bytes = GraphIndex(graph).residentBytes();
+    for (const int64_t budget_bytes : {resident_bytes + 400 * kMiB, resident_bytes + 600 * kMiB}) {
+      const double cost = solver.solve(graph, budget_bytes).plan.value().cost;
+      const double bound = costLowerBound(graph, budget_bytes);
+      EXPECT_LE(bound, cost);
+      EXPECT_LE(cost, 1.02 * bound);
+      // More than half of the recomputation is proven.
+      EXPECT_GT(bound - costLowerBound(graph, kNoLimit), cost - bound);
+    }
+  }
 }
 
 TEST(Replay, RefusesEachKindOfFaultySchedule) {

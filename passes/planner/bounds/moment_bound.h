@@ -5,8 +5,8 @@
 #include <optional>
 #include <vector>
 
-#include "passes/planner/max_flow.h"
-#include "passes/planner/moment.h"
+#include "passes/planner/bounds/max_flow.h"
+#include "passes/planner/bounds/moment.h"
 
 namespace reprise::planner {
 

@@ -1,4 +1,4 @@
-#include "passes/planner/moment_bound.h"
+#include "passes/planner/bounds/moment_bound.h"
 
 #include <algorithm>
 #include <cmath>

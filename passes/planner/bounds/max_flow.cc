@@ -1,4 +1,4 @@
-#include "passes/planner/max_flow.h"
+#include "passes/planner/bounds/max_flow.h"
 
 #include <algorithm>
 #include <numeric>

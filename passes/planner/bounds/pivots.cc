@@ -1,4 +1,4 @@
-#include "passes/planner/pivots.h"
+#include "passes/planner/bounds/pivots.h"
 
 #include <algorithm>
 #include <array>
@@ -7,6 +7,12 @@
 #include "passes/planner/ordering.h"
 
 namespace reprise::planner {
+namespace {
+
+/// Enough to reach back from an update to the norm of all gradients.
+constexpr int kLateOps = 6;
+
+}  // namespace
 
 PivotRanking::PivotRanking(const GraphIndex& index)
     : index_(index), order_(baseOrder(index)), is_critical_(index.opCount()) {
@@ -22,6 +28,9 @@ PivotRanking::PivotRanking(const GraphIndex& index)
   for (OpId id = index.opCount() - 1; id >= 0; --id) {
     if (depths[id] == most_depth) is_critical_[id] = true;
     if (!is_critical_[id]) continue;
+    if (most_depth - depths[id] == std::ssize(chain_end_) && chain_end_.size() < kLateOps) {
+      chain_end_.push_back(id);
+    }
     for (const ValueId input : index.op(id).inputs) {
       const OpId producer = index.producer(input);
       if (producer != kNoOp && depths[producer] == depths[id] - 1) is_critical_[producer] = true;
@@ -80,6 +89,13 @@ std::vector<OpId> PivotRanking::rank(const std::vector<bool>& is_dropped,
     }
   }
   return ranked;
+}
+
+std::vector<OpId> PivotRanking::lateOps(int64_t limit_bytes) const {
+  const std::vector<int64_t> bytes = liveBytes(std::vector<bool>(index_.opCount()));
+  std::vector<OpId> ops = chain_end_;
+  std::erase_if(ops, [&](OpId id) { return bytes[id] <= limit_bytes; });
+  return ops;
 }
 
 }  // namespace reprise::planner

@@ -1,4 +1,4 @@
-#include "passes/planner/moment.h"
+#include "passes/planner/bounds/moment.h"
 
 #include <algorithm>
 #include <map>
@@ -104,7 +104,7 @@ Moment::Moment(const MomentRules& rules, OpId pivot, std::span<const Assumption>
   const Footprint footprint(index, pivot);
   footprint_bytes_ = footprint.bytes;
   for (ValueId value = 0; value < index.valueCount(); ++value) {
-    if (index.transientBytes(value) > 0 && !std::ranges::binary_search(footprint.values, value) &&
+    if (index.transientBytes(value) > 0 && !footprint.includes(value) &&
         connect(rules.isReadLater(value), rules.runsLater(index.producer(value)))) {
       keepable_.push_back(value);
     }

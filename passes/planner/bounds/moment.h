@@ -6,13 +6,14 @@
 // these is of the form "a holds and b does not", so the best mix of the two is a minimum cut.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <span>
 #include <utility>
 #include <vector>
 
+#include "passes/planner/bounds/max_flow.h"
 #include "passes/planner/graph_index.h"
-#include "passes/planner/max_flow.h"
 
 namespace reprise::planner {
 
@@ -58,8 +59,13 @@ class MomentRules {
 struct Footprint {
   Footprint(const GraphIndex& index, OpId id);
 
+  /// Whether `bytes` accounts for a value, so that keeping it for later takes no more.
+  [[nodiscard]] bool includes(ValueId value) const {
+    return std::ranges::binary_search(values, value);
+  }
+
   int64_t bytes = 0;
-  /// The values that `bytes` accounts for. Keeping them for later takes no more.
+  /// Sorted.
   std::vector<ValueId> values;
 };
 

@@ -5,20 +5,9 @@
 #include <span>
 #include <vector>
 
+#include "passes/planner/bounds/work_meter.h"
+
 namespace reprise::planner {
-
-/// Counts down the steps that a computation may still take. Unlike time, it is deterministic.
-class WorkMeter {
- public:
-  explicit WorkMeter(int64_t steps) : steps_left_(steps) {}
-
-  [[nodiscard]] bool isSpent() const { return steps_left_ <= 0; }
-  [[nodiscard]] int64_t stepsLeft() const { return steps_left_; }
-  void charge(int64_t steps) { steps_left_ -= steps; }
-
- private:
-  int64_t steps_left_;
-};
 
 /// Dinic's method, except that each phase takes arcs into the sink from every level. The networks
 /// of deep graphs have paths of thousands of lengths, which would otherwise take a phase each.

@@ -18,6 +18,10 @@ class PivotRanking {
   [[nodiscard]] std::vector<OpId> rank(const std::vector<bool>& is_dropped,
                                        int64_t limit_bytes) const;
 
+  /// A few ops near the end of a longest chain, at which the listed order holds more than
+  /// `limit_bytes` above the residents.
+  [[nodiscard]] std::vector<OpId> lateOps(int64_t limit_bytes) const;
+
  private:
   [[nodiscard]] std::vector<int64_t> liveBytes(const std::vector<bool>& is_dropped) const;
 
@@ -25,6 +29,8 @@ class PivotRanking {
   Schedule order_;
   /// By op: whether it lies on a longest chain of ops.
   std::vector<bool> is_critical_;
+  /// One such op for each of the greatest depths.
+  std::vector<OpId> chain_end_;
 };
 
 }  // namespace reprise::planner
