@@ -13,7 +13,6 @@ add_library(reprise_planner STATIC
   lower_bound.cc
   ordering.cc
   packing.cc
-<<<<<<< HEAD
   packing/descent.cc
   packing/first_fit.cc
   packing/frontier.cc
@@ -21,9 +20,6 @@ add_library(reprise_planner STATIC
   packing/search.cc
   packing/skyline.cc
   packing/stacking.cc
-  pivots.cc
-=======
->>>>>>> 0f0e448 (wip)
   placement.cc
   pruning.cc
   replay.cc
