@@ -1,12 +1,25 @@
 reprise_mlir_library(reprise_frontends
   SOURCES
+    decoder_builder.cc
+    decoder_generation.cc
+    decoder_stack.cc
     diagnostics.cc
     huggingface/folder.cc
-    huggingface/gpt2.cc
     mlir_text.cc
     model.cc
     model_builder.cc
   LIBRARIES reprise_dialects reprise_format reprise_frontend_config)
 
-add_library(reprise_frontend_config STATIC huggingface/config.cc)
-target_link_libraries(reprise_frontend_config PUBLIC reprise_support)
+add_library(reprise_frontend_config STATIC
+  huggingface/config.cc
+  huggingface/gpt2.cc
+  huggingface/llama.cc
+  huggingface/llama_kin.cc
+  huggingface/mistral.cc
+  huggingface/olmo.cc
+  huggingface/qwen.cc
+  huggingface/rotary_settings.cc
+  huggingface/settings.cc
+  lora.cc
+  rotary.cc)
+target_link_libraries(reprise_frontend_config PUBLIC reprise_format reprise_support)

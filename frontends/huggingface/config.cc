@@ -40,18 +40,41 @@ void Config::refuse(std::string_view key, std::string_view problem) {
   const nlohmann::json* value = find(key);
   std::string quoted = value ? value->dump(-1, ' ', /*ensure_ascii=*/true) : "not set";
   if (quoted.size() > kMaxQuotedBytes) quoted = quoted.substr(0, kMaxQuotedBytes) + "...";
-  status_.Update(
-      badInput("%s: \"%s\" is %s, %s", name_, std::string(key), quoted, std::string(problem)));
+  status_->Update(badInput("%s: \"%s%s\" is %s, %s", name_, path_, std::string(key), quoted,
+                           std::string(problem)));
+}
+
+void Config::refuseIfSet(std::initializer_list<std::string_view> keys) {
+  for (std::string_view key : keys) {
+    if (isSet(key)) refuse(key, "which is not supported; use a model without it");
+  }
+}
+
+bool Config::has(std::string_view key) const { return json_->contains(key); }
+
+Config Config::section(std::string_view key) {
+  const nlohmann::json* value = find(key);
+  bool is_object = value && value->is_object();
+  if (value && !is_object) refuse(key, "but must be an object");
+  Config inner(name_, is_object ? *value : nlohmann::json::object());
+  inner.path_ = path_ + std::string(key) + ".";
+  inner.status_ = status_;
+  return inner;
 }
 
 int64_t Config::count(std::string_view key, int64_t fallback, int64_t limit) {
+  return integer(key, fallback, 1, limit);
+}
+
+int64_t Config::integer(std::string_view key, int64_t fallback, int64_t least, int64_t limit) {
   const nlohmann::json* value = find(key);
   if (!value) return fallback;
-  double number = value->is_number() ? value->get<double>() : 0;
-  if (number >= 1 && number <= static_cast<double>(limit) && number == std::trunc(number)) {
+  double number = value->is_number() ? value->get<double>() : NAN;
+  if (number >= static_cast<double>(least) && number <= static_cast<double>(limit) &&
+      number == std::trunc(number)) {
     return static_cast<int64_t>(number);
   }
-  refuse(key, absl::StrFormat("but must be a whole number from 1 to %d", limit));
+  refuse(key, absl::StrFormat("but must be a whole number from %d to %d", least, limit));
   return fallback;
 }
 

@@ -3,10 +3,11 @@
 #include <array>
 
 #include "llvm/ADT/StringExtras.h"
-#include "llvm/ADT/StringSwitch.h"
 #include "mlir/IR/Verifier.h"
 
+#include "frontends/decoder_builder.h"
 #include "frontends/diagnostics.h"
+#include "frontends/huggingface/decoders.h"
 #include "frontends/huggingface/families.h"
 #include "support/byte_size.h"
 #include "support/file.h"
@@ -24,7 +25,22 @@ struct Family {
   Built (*build)(mlir::MLIRContext&, Config&, const ModelOptions&);
 };
 
-constexpr std::array kFamilies = {Family{"gpt2", "GPT2LMHeadModel", "GPT2Model", buildGpt2}};
+template <Decoder (*read)(Config&)>
+Built decoder(mlir::MLIRContext& context, Config& config, const ModelOptions& options) {
+  Decoder description = read(config);
+  RETURN_IF_ERROR(config.status());
+  return buildDecoder(context, description, options, config.name());
+}
+
+constexpr std::array kFamilies = {
+    Family{"gpt2", "GPT2LMHeadModel", "GPT2Model", decoder<readGpt2>},
+    Family{"llama", "LlamaForCausalLM", "LlamaModel", decoder<readLlama>},
+    Family{"mistral", "MistralForCausalLM", "MistralModel", decoder<readMistral>},
+    Family{"olmo", "OlmoForCausalLM", "OlmoModel", decoder<readOlmo>},
+    Family{"olmo2", "Olmo2ForCausalLM", "Olmo2Model", decoder<readOlmo2>},
+    Family{"qwen2", "Qwen2ForCausalLM", "Qwen2Model", decoder<readQwen2>},
+    Family{"qwen3", "Qwen3ForCausalLM", "Qwen3Model", decoder<readQwen3>},
+};
 
 /// What Transformers needs, beside the config, to use saved weights.
 constexpr std::array kAssetNames = {"tokenizer.json", "tokenizer_config.json",
@@ -56,36 +72,23 @@ absl::StatusOr<const Family*> findFamily(Config& config) {
 
 }  // namespace
 
-Activation readActivation(Config& config, StringRef key, StringRef fallback) {
-  auto activation =
-      llvm::StringSwitch<std::optional<Activation>>(config.text(key, fallback))
-          .Cases({"gelu", "gelu_python"}, Activation::kGelu)
-          .Cases({"gelu_new", "gelu_fast", "gelu_pytorch_tanh"}, Activation::kGeluTanh)
-          .Case("quick_gelu", Activation::kQuickGelu)
-          .Case("relu", Activation::kRelu)
-          .Cases({"silu", "swish"}, Activation::kSilu)
-          .Case("tanh", Activation::kTanh)
-          .Default(std::nullopt);
-  if (!activation) {
-    config.refuse(key,
-                  "but the supported ones are gelu, gelu_new, quick_gelu, relu, silu and tanh");
+absl::StatusOr<Model> buildModel(mlir::MLIRContext& context, Config config,
+                                 const ModelOptions& options) {
+  ASSIGN_OR_RETURN(const Family* family, findFamily(config));
+  ASSIGN_OR_RETURN(Model model, family->build(context, config, options));
+  if (DiagnosticCapture diagnostics(context, config.name()); failed(mlir::verify(*model.module))) {
+    return badInput("%s; use a smaller model, --batch or --seq",
+                    std::string(diagnostics.error(absl::StatusCode::kUnknown).message()));
   }
-  return activation.value_or(Activation::kGelu);
+  model.assets[std::string(kConfigName)] = config.savedText(family->architecture);
+  return model;
 }
 
 absl::StatusOr<Model> readModel(mlir::MLIRContext& context,
                                 const std::filesystem::path& config_path,
                                 const ModelOptions& options) {
   ASSIGN_OR_RETURN(Config config, Config::read(config_path));
-  ASSIGN_OR_RETURN(const Family* family, findFamily(config));
-  Model model;
-  ASSIGN_OR_RETURN(model.module, family->build(context, config, options));
-  if (DiagnosticCapture diagnostics(context, config.name()); failed(mlir::verify(*model.module))) {
-    return badInput("%s; use a smaller model, --batch or --seq",
-                    std::string(diagnostics.error(absl::StatusCode::kUnknown).message()));
-  }
-
-  model.assets[std::string(kConfigName)] = config.savedText(family->architecture);
+  ASSIGN_OR_RETURN(Model model, buildModel(context, std::move(config), options));
   if (config_path.filename() != kConfigName) return model;
   model.folder = config_path.has_parent_path() ? config_path.parent_path() : ".";
   for (const char* name : kAssetNames) {
