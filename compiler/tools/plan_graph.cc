@@ -30,6 +30,8 @@ using planner::OpId;
 /// Enough to hold any model's config whole.
 constexpr int64_t kHeadBytes = kMebibyte;
 constexpr int kMaxRecomputedOpsShown = 20;
+/// Costs are shown to six digits, and the bound gives away less than that to rounding.
+constexpr double kCostTolerance = 5e-7;
 
 /// A schedule that has passed the replay.
 struct CheckedPlan {
@@ -59,7 +61,7 @@ std::string formatPercent(double percent) {
 }
 
 std::string formatVerdict(double cost, double cost_bound) {
-  if (cost <= cost_bound) return "optimal";
+  if (cost <= cost_bound * (1 + kCostTolerance)) return "optimal";
   // Rounded up, so that the claim stays true.
   const double percent = 100 * (cost / cost_bound - 1);
   const double scale = percent < 1 ? 100 : 10;

@@ -20,6 +20,8 @@ using Kind = JsonValue::Kind;
 
 /// Every whole number up to this is exact as a double, so it may be written as one.
 constexpr int64_t kMaxSizeBytes = int64_t{1} << 53;
+/// Keeps the cost of any schedule finite, and its products with sizes too.
+constexpr double kMaxCost = 1e200;
 
 /// The keys of one kind of object, the required ones first. Other keys are ignored.
 struct Schema {
@@ -130,7 +132,9 @@ class Reader {
     if (key == "overwrites") return isAt(2) ? expectList() : readOverwrite(op);
     if (key == "name") readName(2, file_.names.ops.back());
     if (key == "cost") {
-      if (!isNumber() || value_->real < 0) return mustBe("a number that is not negative");
+      if (!isNumber() || value_->real < 0 || value_->real > kMaxCost) {
+        return mustBe(absl::StrCat("a number from 0 to ", kMaxCost));
+      }
       op.cost = std::abs(value_->real);  // -0.0 would print as such.
     }
     return absl::OkStatus();

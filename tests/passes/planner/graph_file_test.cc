@@ -84,7 +84,8 @@ TEST(GraphFile, NamesThePlaceOfAMalformedEntry) {
       {R"({"values": [{"size": 8}], "ops": []})", R"(values[0] lacks the key "bytes")"},
       {R"({"values": [], "ops": [], "alignment": 0})", "alignment must be a whole number"},
       {withOps(R"({"cost": 1, "outputs": [0]})"), R"(ops[0] lacks the key "inputs")"},
-      {withOps(R"({"cost": -1})"), "ops[0].cost must be a number that is not negative, not -1"},
+      {withOps(R"({"cost": -1})"), "ops[0].cost must be a number from 0 to 1e+200, not -1"},
+      {withOps(R"({"cost": 1e308})"), "ops[0].cost must be a number from 0"},
       {withOps(R"({"cost": "1"})"), "not the text '1'"},
       {withOps(R"({"cost": NaN})"), "line 1, column"},
       {withOps(R"({"cost": 1e999})"), "overflow"},
@@ -102,7 +103,7 @@ TEST(GraphFile, NamesThePlaceOfAMalformedEntry) {
 
 TEST(GraphFile, ExplainsBrokenDataflowByName) {
   const auto op = [](const char* name, const char* inputs, const char* outputs) {
-    return absl::StrCat(R"({"cost": 1e308, "name": ")", name, R"(", "inputs": [)", inputs,
+    return absl::StrCat(R"({"cost": 1, "name": ")", name, R"(", "inputs": [)", inputs,
                         R"(], "outputs": [)", outputs, "]}");
   };
   EXPECT_THAT(errorOf(withOps(op("a", "1", "0") + "," + op("b", "0", "1"))),
@@ -112,8 +113,6 @@ TEST(GraphFile, ExplainsBrokenDataflowByName) {
               HasSubstr("op 0 'a' reads value 0 'x' before op 1 'b' produces it"));
   EXPECT_THAT(errorOf(withOps(op("a", "", "0, 0"))), HasSubstr("value 0 'x' is produced twice"));
   EXPECT_THAT(errorOf(withOps(op("a", "3", "0"))), HasSubstr("op 0 'a' names value 3, which does"));
-  EXPECT_THAT(errorOf(withOps(op("a", "", "0") + "," + op("b", "", "1"))),
-              HasSubstr("op 1 'b' has a cost that is negative or out of range"));
   EXPECT_THAT(errorOf(R"({"values": [{"bytes": 9e15}, {"bytes": 9e15}], "ops": []})"),
               HasSubstr("value 1 brings the graph to more than"));
 }
