@@ -8,7 +8,6 @@ add_library(reprise_planner STATIC
   bounds/moment_bound.cc
   bounds/pivots.cc
   checkpoint_solver.cc
-  eviction.cc
   graph_index.cc
   lower_bound.cc
   ordering.cc
@@ -21,13 +20,23 @@ add_library(reprise_planner STATIC
   packing/skyline.cc
   packing/stacking.cc
   placement.cc
-  pruning.cc
   replay.cc
+  search/annealer.cc
+  search/draft.cc
+  search/exploration.cc
+  search/frontier.cc
+  search/moves.cc
+  search/recomputing.cc
+  search/search_graph.cc
+  search/shifting.cc
+  search/step_list.cc
   search_solver.cc
   timeline.cc
   validate.cc
   verifier.cc)
-target_link_libraries(reprise_planner PUBLIC absl::status PRIVATE absl::strings)
+target_link_libraries(reprise_planner PUBLIC absl::status absl::statusor PRIVATE absl::strings)
+# Fused multiply-adds round differently, and would send the search another way on another machine.
+target_compile_options(reprise_planner PRIVATE -ffp-contract=off)
 
 # Apart, so that the planner itself needs no JSON.
 add_library(reprise_graph_file STATIC graph_file.cc graph_file_check.cc graph_file_reader.cc)

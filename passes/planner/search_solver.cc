@@ -3,124 +3,168 @@
 // larger budget never gives a costlier plan.
 #include "passes/planner/search_solver.h"
 
+#include <algorithm>
 #include <limits>
+#include <map>
 #include <tuple>
 
-#include "passes/planner/eviction.h"
 #include "passes/planner/graph_index.h"
 #include "passes/planner/ordering.h"
 #include "passes/planner/placement.h"
-#include "passes/planner/pruning.h"
 #include "passes/planner/ranking.h"
+#include "passes/planner/search/exploration.h"
 #include "passes/planner/timeline.h"
 
 namespace reprise::planner {
 namespace {
 
-/// Each target is lower than the last by one part in this many, which bounds the memory that a
-/// budget between two targets leaves unused.
-constexpr int64_t kTargetResolution = 200;
+/// How many of the search's lowest schedules are packed to find the smallest plan.
+constexpr int kMaxLowestPacked = 4;
 
-/// A schedule on offer. Packing is the slow part, so it waits until the plan is asked for.
-class Candidate {
+/// How long each stage of the search takes. A core does about 200 million units a second.
+struct Workload {
+  int64_t descent = 0;
+  int64_t refinement = 0;
+  int64_t polish = 0;
+};
+
+/// Work grows with the square of the op count up to a full allowance, and slowly from there. A
+/// small graph that is packed is a small model, whose planning must not outlast its compilation.
+Workload workloadOf(int op_count, const SearchOptions& options) {
+  constexpr double kFullWork = 130e6;
+  constexpr double kWorkPerOp = 30e3;
+  constexpr double kMaxWork = 1e17;
+  const double full_op_count = options.packs ? 600 : 100;
+  const double share = std::min(op_count / full_op_count, 1.0);
+  const double base_work = kFullWork * share * share;
+  const auto scaled = [&](double work) {
+    return static_cast<int64_t>(std::min(options.effort * work, kMaxWork));
+  };
+  const double work = base_work + kWorkPerOp * op_count;
+  if (options.packs) return {.descent = scaled(work / 4), .refinement = scaled(work * 3 / 4)};
+  return {.descent = scaled(work / 2),
+          .refinement = scaled(work / 4),
+          .polish = scaled(base_work + work / 2)};
+}
+
+/// A schedule on offer.
+struct Candidate {
+  const Schedule* schedule = nullptr;
+  /// What a perfect packing would take, or a little more.
+  int64_t live_bytes = 0;
+};
+
+/// Turns schedules into plans. Packing is slow, so it waits until a plan is needed and is done
+/// once.
+class Chooser {
  public:
-  Candidate(const GraphIndex& index, const Timeline& timeline)
-      : schedule_(timeline.schedule()),
-        cost_(index.cost(schedule_)),
-        least_arena_bytes_(index.residentBytes() + timeline.peakBytes()) {}
+  Chooser(const GraphIndex& index, bool packs) : index_(index), packs_(packs) {}
 
-  /// What a perfect packing would take.
-  [[nodiscard]] int64_t leastArenaBytes() const { return least_arena_bytes_; }
-  /// Lower is better. The step count keeps ops of no cost from being repeated for nothing.
-  [[nodiscard]] std::tuple<double, size_t, int64_t> expense() const {
-    return {cost_, schedule_.size(), least_arena_bytes_};
+  /// Offers a schedule, which must outlive this, in every choice.
+  void addFixed(const Schedule& schedule) { fixed_.push_back({&schedule, liveBytes(schedule)}); }
+
+  Plan smallest(const search::Frontier& frontier) {
+    std::vector<Candidate> candidates = listCandidates(frontier, kMaxLowestPacked);
+    const Plan* best = nullptr;
+    for (const int id : rankBy(candidates, &Candidate::live_bytes)) {
+      if (best && candidates[id].live_bytes > best->arena_bytes) break;
+      const Plan& plan = planOf(*candidates[id].schedule);
+      if (!best ||
+          std::tie(plan.arena_bytes, plan.cost) < std::tie(best->arena_bytes, best->cost)) {
+        best = &plan;
+      }
+    }
+    return *best;
   }
 
-  void skipPacking() {
-    plan_ = Plan{.arena_bytes = least_arena_bytes_, .cost = cost_};
-    for (const OpId id : schedule_) plan_->steps.push_back({.op = id});
-  }
-
-  const Plan& plan(const Graph& graph) {
-    if (!plan_) plan_ = place(graph, schedule_);
-    return *plan_;
+  /// Of equally cheap plans, the smaller. A fixed schedule must fit.
+  Plan cheapest(const search::Frontier& frontier, int64_t budget_bytes) {
+    std::vector<Candidate> candidates = listCandidates(frontier, std::ssize(frontier.points()));
+    std::erase_if(candidates, [&](const Candidate& c) { return c.live_bytes > budget_bytes; });
+    // The step count keeps ops of no cost from being repeated for nothing.
+    std::vector<std::tuple<double, size_t, int64_t>> expenses;
+    expenses.reserve(candidates.size());
+    for (const auto& [schedule, live_bytes] : candidates) {
+      expenses.emplace_back(index_.cost(*schedule), schedule->size(), live_bytes);
+    }
+    const Plan* best = nullptr;
+    for (const int id : rankBy(expenses, std::identity())) {
+      const auto [cost, steps, live_bytes] = expenses[id];
+      if (best && (cost > best->cost || steps > best->steps.size() || live_bytes > budget_bytes))
+        break;
+      if (const Plan& plan = planOf(*candidates[id].schedule); plan.arena_bytes <= budget_bytes) {
+        best = &plan;
+        budget_bytes = plan.arena_bytes - 1;
+      }
+    }
+    return *best;
   }
 
  private:
-  Schedule schedule_;
-  double cost_;
-  int64_t least_arena_bytes_;
-  std::optional<Plan> plan_;
+  [[nodiscard]] int64_t liveBytes(const Schedule& schedule) const {
+    return index_.residentBytes() + Timeline(index_, schedule).peakBytes();
+  }
+
+  /// The fixed schedules, and so many of the frontier's lowest.
+  [[nodiscard]] std::vector<Candidate> listCandidates(const search::Frontier& frontier,
+                                                      int64_t count) const {
+    std::vector<Candidate> candidates = fixed_;
+    for (const search::FrontierPoint& point : frontier.points()) {
+      if (count-- == 0) break;
+      candidates.push_back({&point.schedule, index_.residentBytes() + point.peak_bytes});
+    }
+    return candidates;
+  }
+
+  const Plan& planOf(const Schedule& schedule) {
+    const auto [entry, is_new] = plans_.try_emplace(schedule);
+    Plan& plan = entry->second;
+    if (!is_new) return plan;
+    if (packs_) return plan = place(index_.graph(), schedule);
+    plan = {.arena_bytes = liveBytes(schedule), .cost = index_.cost(schedule)};
+    for (const OpId id : schedule) plan.steps.push_back({.op = id});
+    return plan;
+  }
+
+  const GraphIndex& index_;
+  bool packs_;
+  std::vector<Candidate> fixed_;
+  std::map<Schedule, Plan> plans_;
 };
-
-/// Evicts until nothing more helps, and adds a candidate for each target that it passes. Returns
-/// the lowest peak reached.
-///
-/// The descent goes on from the schedule with all its evictions. Undoing them fills the steps up to
-/// the target, and would leave no room for later recomputations.
-int64_t descend(const GraphIndex& index, Timeline timeline, std::vector<Candidate>& candidates) {
-  int64_t target_bytes = timeline.peakBytes();
-  while (true) {
-    while (timeline.peakBytes() <= target_bytes) {
-      const Timeline pruned = undoEvictions(index, timeline, target_bytes);
-      candidates.emplace_back(index, pruned);
-      target_bytes = pruned.peakBytes() - pruned.peakBytes() / kTargetResolution - 1;
-    }
-    std::optional<Timeline> next = evictAtPeak(index, timeline);
-    if (!next || next->stepCount() > kMaxStepsPerOp * index.opCount()) break;
-    timeline = std::move(*next);
-  }
-  const int64_t floor_bytes = timeline.peakBytes();
-  candidates.emplace_back(index, undoEvictions(index, std::move(timeline), floor_bytes));
-  return floor_bytes;
-}
-
-const Plan& smallestPlan(const Graph& graph, std::vector<Candidate>& candidates) {
-  const std::vector<int> order = rankBy(candidates, &Candidate::leastArenaBytes);
-  const Plan* smallest = &candidates[order.front()].plan(graph);
-  for (const int id : order) {
-    Candidate& candidate = candidates[id];
-    if (candidate.leastArenaBytes() > smallest->arena_bytes) break;
-    const Plan& plan = candidate.plan(graph);
-    if (std::tie(plan.arena_bytes, plan.cost) < std::tie(smallest->arena_bytes, smallest->cost)) {
-      smallest = &plan;
-    }
-  }
-  return *smallest;
-}
-
-std::optional<Plan> cheapestPlan(const Graph& graph, std::vector<Candidate>& candidates,
-                                 int64_t budget_bytes) {
-  for (const int id : rankBy(candidates, &Candidate::expense)) {
-    Candidate& candidate = candidates[id];
-    if (candidate.leastArenaBytes() > budget_bytes) continue;
-    if (const Plan& plan = candidate.plan(graph); plan.arena_bytes <= budget_bytes) return plan;
-  }
-  return std::nullopt;
-}
 
 }  // namespace
 
 Solution SearchSolver::solve(const Graph& graph, std::optional<int64_t> budget_bytes) const {
   const GraphIndex index(graph);
-  std::vector<Candidate> candidates;
-  int64_t floor_bytes = descend(index, Timeline(index, baseOrder(index)), candidates);
-  for (const Schedule& seed : options_.seeds) {
-    Timeline timeline(index, seed);
-    candidates.emplace_back(index, timeline);
-    // A seed that lies below the floor shows that the search was stuck, and is a way on from there.
-    if (timeline.peakBytes() < floor_bytes) {
-      floor_bytes = descend(index, std::move(timeline), candidates);
-    }
-  }
+  const search::SearchGraph search_graph(index, options_.keeps_order);
+  const Workload workload = workloadOf(index.opCount(), options_);
+  std::vector<Schedule> starts = options_.seeds;
+  starts.push_back(baseOrder(index));
+  Chooser chooser(index, options_.packs);
+  for (const Schedule& start : starts) chooser.addFixed(start);
 
+  search::Exploration exploration(search_graph, starts);
+  const search::Frontier& frontier = exploration.frontier();
+  exploration.descend(workload.descent);
+  Solution solution = {.smallest = chooser.smallest(frontier)};
+  const int64_t limit_bytes = budget_bytes.value_or(std::numeric_limits<int64_t>::max());
+  if (limit_bytes < solution.smallest.arena_bytes) return solution;
+  const Schedule smallest = scheduleOf(solution.smallest);
+  chooser.addFixed(smallest);
+
+  // Where nothing need be repeated, more search cannot help.
+  if (const search::FrontierPoint& top = frontier.points().back();
+      index.residentBytes() + top.peak_bytes <= limit_bytes) {
+    solution.plan = chooser.cheapest(frontier, limit_bytes);
+    if (solution.plan->steps.size() == graph.ops.size()) return solution;
+  }
+  exploration.refine(workload.refinement);
+  Schedule polished;
   if (!options_.packs) {
-    for (Candidate& candidate : candidates) candidate.skipPacking();
+    polished = exploration.polish(limit_bytes - index.residentBytes(), workload.polish).schedule;
+    chooser.addFixed(polished);
   }
-
-  Solution solution{.smallest = smallestPlan(graph, candidates)};
-  solution.plan =
-      cheapestPlan(graph, candidates, budget_bytes.value_or(std::numeric_limits<int64_t>::max()));
+  solution.plan = chooser.cheapest(frontier, limit_bytes);
   return solution;
 }
 

@@ -1,6 +1,7 @@
 reprise_test(planner_test
   SOURCES
     checkpoint_solver_test.cc
+    exhaustive.cc
     placement_test.cc
     random_graph.cc
     search_solver_test.cc

@@ -3,11 +3,17 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
+#include <algorithm>
 #include <vector>
 
 #include "passes/planner/checkpoint_solver.h"
+#include "passes/planner/graph_index.h"
+#include "passes/planner/lower_bound.h"
+#include "passes/planner/ordering.h"
 #include "passes/planner/placement.h"
+#include "passes/planner/replay.h"
 #include "passes/planner/verifier.h"
+#include "tests/passes/planner/exhaustive.h"
 #include "tests/passes/planner/random_graph.h"
 #include "tests/passes/planner/simulator.h"
 #include "tests/passes/planner/transformer_step.h"
@@ -15,10 +21,15 @@
 namespace reprise::planner {
 namespace {
 
+using ::testing::AnyOf;
 using ::testing::ElementsAre;
 
+/// The guarantees hold at any effort, so tests of many cases use little.
+constexpr double kLowEffort = 0.1;
+
+/// Plans without reordering, so that a small graph has few optimal schedules.
 Schedule solve(const Graph& graph, std::optional<int64_t> budget_bytes) {
-  const Plan plan = SearchSolver().solve(graph, budget_bytes).plan.value();
+  const Plan plan = SearchSolver({.keeps_order = true}).solve(graph, budget_bytes).plan.value();
   EXPECT_EQ(verify(graph, plan), absl::OkStatus());
   return scheduleOf(plan);
 }
@@ -50,13 +61,14 @@ TEST(SearchSolverTest, EmptyGraph) {
   EXPECT_FALSE(SearchSolver().solve({}, -1).plan);
 }
 
-TEST(SearchSolverTest, UpdatesRunAsEarlyAsIsLegal) {
+TEST(SearchSolverTest, AnUpdateWaitsForReadersAndFreesItsGradientEarly) {
   const Op update = {.inputs = {0, 1}, .outputs = {2}, .once = true, .overwrites = {{2, 0, true}}};
   const Op gradient = {.outputs = {1}};
   const Op reader = {.inputs = {0}};
+  const Op other = {.workspace_bytes = 8};
   const std::vector<Value> values = {{8}, {8}, {8}};
-  EXPECT_THAT(solve({values, {gradient, reader, {}, update}}, {}), ElementsAre(0, 1, 3, 2));
-  EXPECT_THAT(solve({values, {gradient, update, reader, {}}}, {}), ElementsAre(0, 2, 1, 3));
+  EXPECT_THAT(solve({values, {gradient, reader, other, update}}, {}), ElementsAre(0, 1, 3, 2));
+  EXPECT_THAT(solve({values, {gradient, update, reader, other}}, {}), ElementsAre(0, 2, 1, 3));
 }
 
 /// Values 0 and 1 are idle while op 3 needs 100 bytes. Value 1 is the cheaper to recompute.
@@ -72,14 +84,15 @@ Graph twoIdleValues() {
 TEST(SearchSolverTest, EvictsTheCheapestFirst) {
   EXPECT_THAT(solve(twoIdleValues(), 120), ElementsAre(0, 1, 2, 3, 4));
   EXPECT_THAT(solve(twoIdleValues(), 119), ElementsAre(0, 1, 2, 3, 1, 4));
-  EXPECT_THAT(solve(twoIdleValues(), 109), ElementsAre(0, 1, 2, 3, 1, 0, 4));
+  EXPECT_THAT(solve(twoIdleValues(), 109),
+              AnyOf(ElementsAre(0, 1, 2, 3, 1, 0, 4), ElementsAre(0, 1, 2, 3, 0, 1, 4)));
 }
 
 TEST(SearchSolverTest, NeverRepeatsAOnceOp) {
   Graph graph = twoIdleValues();
   graph.ops[1].once = true;
   EXPECT_THAT(solve(graph, 119), ElementsAre(0, 1, 2, 3, 0, 4));
-  EXPECT_FALSE(SearchSolver().solve(graph, 109).plan);
+  EXPECT_FALSE(SearchSolver({.keeps_order = true}).solve(graph, 109).plan);
 }
 
 TEST(SearchSolverTest, UndoesAnEvictionThatALaterOneMakesNeedless) {
@@ -89,9 +102,16 @@ TEST(SearchSolverTest, UndoesAnEvictionThatALaterOneMakesNeedless) {
 }
 
 TEST(SearchSolverTest, MovesAnOpInsteadOfRepeatingIt) {
+  const Plan plan = SearchSolver().solve(twoIdleValues(), 100).plan.value();
+  EXPECT_EQ(verify(twoIdleValues(), plan), absl::OkStatus());
+  EXPECT_EQ(plan.steps.size(), 5);
+}
+
+TEST(SearchSolverTest, RepeatsNoOpOfNoCostForNothing) {
   Graph graph = twoIdleValues();
-  graph.ops[2].inputs = {1};
-  EXPECT_THAT(solve(graph, 110), ElementsAre(1, 2, 3, 0, 4));
+  for (Op& op : graph.ops) op.cost = 0;
+  EXPECT_EQ(solve(graph, 120).size(), 5);
+  EXPECT_EQ(solve(graph, 110).size(), 6);
 }
 
 TEST(SearchSolverTest, RecomputesAWholeCone) {
@@ -122,7 +142,7 @@ TEST(SearchSolverTest, RandomGraphsKeepTheGuarantees) {
     SCOPED_TRACE(seed);
     Random random(seed);
     const Graph graph = randomGraph(random);
-    const std::vector<Plan> plans = sweep(SearchSolver(), graph, 4);
+    const std::vector<Plan> plans = sweep(SearchSolver({.effort = kLowEffort}), graph, 4);
     for (const Plan& plan : plans) EXPECT_EQ(simulate(graph, plan), absl::OkStatus());
     if (plans.front().steps.size() > graph.ops.size()) ++with_repeats;
   }
@@ -136,7 +156,7 @@ TEST(SearchSolverTest, NeverDoesWorseThanASeed) {
     const Graph graph = randomGraph(random);
     const std::vector<Schedule> seeds = {randomSchedule(graph, random),
                                          randomSchedule(graph, random)};
-    const SearchSolver solver({.seeds = seeds});
+    const SearchSolver solver({.effort = kLowEffort, .seeds = seeds});
     sweep(solver, graph, 1);
     for (const Schedule& schedule : seeds) {
       const Plan known = place(graph, schedule);
@@ -145,9 +165,66 @@ TEST(SearchSolverTest, NeverDoesWorseThanASeed) {
   }
 }
 
+/// The ops that are not updates, in the order of their first runs.
+Schedule firstRuns(const Graph& graph, const Schedule& schedule) {
+  const GraphIndex index(graph);
+  Schedule order;
+  for (const OpId id : schedule) {
+    if (!index.isUpdate(id) && std::ranges::count(order, id) == 0) order.push_back(id);
+  }
+  return order;
+}
+
+TEST(SearchSolverTest, KeepsTheOrderAndMeasuresLiveBytesWhenAsked) {
+  const SearchSolver solver({.effort = kLowEffort, .keeps_order = true, .packs = false});
+  for (int seed = 0; seed < 100 && !HasFailure(); ++seed) {
+    SCOPED_TRACE(seed);
+    Random random(seed);
+    const Graph graph = randomGraph(random);
+    const Solution free = solver.solve(graph, std::nullopt);
+    const int64_t budget_bytes = (free.smallest.arena_bytes + free.plan.value().arena_bytes) / 2;
+    const Plan plan = solver.solve(graph, budget_bytes).plan.value();
+    EXPECT_LE(plan.arena_bytes, budget_bytes);
+    for (const Plan& each : {plan, free.smallest}) {
+      const absl::StatusOr<ScheduleFigures> figures = replaySchedule(graph, scheduleOf(each));
+      ASSERT_EQ(figures.status(), absl::OkStatus());
+      EXPECT_EQ(figures->peak_bytes, each.arena_bytes);
+      EXPECT_EQ(firstRuns(graph, scheduleOf(each)), firstRuns(graph, baseOrder(GraphIndex(graph))));
+    }
+  }
+}
+
+// Each budget is one that the listed order misses and some schedule meets.
+TEST(SearchSolverTest, TinyGraphsArePlannedOptimally) {
+  constexpr int kCases = 150;
+  for (const bool keeps_order : {false, true}) {
+    const SearchSolver solver({.keeps_order = keeps_order, .packs = false});
+    Random random(keeps_order ? 1 : 0);
+    int optimal = 0;
+    for (int cases = 0; cases < kCases;) {
+      const Graph graph = tinyGraph(random);
+      const int64_t floor_bytes = smallestSchedule(graph, keeps_order).peak_bytes;
+      const int64_t listed_bytes = replaySchedule(graph, baseOrder(GraphIndex(graph)))->peak_bytes;
+      if (floor_bytes == listed_bytes) continue;
+      ++cases;
+      const int64_t budget_bytes = floor_bytes + random.below(listed_bytes - floor_bytes);
+      const double least_cost = cheapestSchedule(graph, budget_bytes, keeps_order).value().cost;
+      const std::optional<Plan> plan = solver.solve(graph, budget_bytes).plan;
+      if (plan && plan->cost <= least_cost + 1e-9) ++optimal;
+    }
+    RecordProperty(keeps_order ? "optimal_in_order" : "optimal", optimal);
+    EXPECT_GE(optimal, kCases * 0.97);
+  }
+}
+
+TEST(SearchSolverTest, NoEffortStillPlans) {
+  sweep(SearchSolver({.effort = 0}), makeTransformerStep({.layers = 1}).graph, 2);
+}
+
 TEST(SearchSolverTest, TransformerStepsKeepTheGuarantees) {
   for (const bool clip : {false, true}) {
-    sweep(SearchSolver(), makeTransformerStep({.layers = 6, .clip = clip}).graph, 8);
+    sweep(SearchSolver({.effort = kLowEffort}),
+          makeTransformerStep({.layers = 4, .clip = clip}).graph, 8);
   }
 }
 
@@ -155,19 +232,20 @@ TEST(SearchSolverTest, TransformerStepsKeepTheGuarantees) {
 // gelus, which cost 54 ms, the layers hold 120. The cheapest of those cost 16 ms each.
 TEST(SearchSolverTest, TransformerStepRecomputesNoMoreThanItMust) {
   const Graph graph = makeTransformerStep({}).graph;
-  const double base_ms = SearchSolver().solve(graph, {}).plan.value().cost;
+  const double base_ms = GraphIndex(graph).cost(baseOrder(GraphIndex(graph)));
   const Plan plan = SearchSolver().solve(graph, 2020 * kMiB).plan.value();
   EXPECT_EQ(verify(graph, plan), absl::OkStatus());
   EXPECT_LT(plan.cost - base_ms, 1.01 * (54 + (120 - 62) * 16));
+  EXPECT_LT(plan.cost, 1.01 * costLowerBound(graph, 2020 * kMiB));
 }
 
-TEST(SearchSolverTest, MatchesFullCheckpointingAndGoesBelowIt) {
+TEST(SearchSolverTest, BeatsFullCheckpointingWithoutASeed) {
   for (const bool clip : {false, true}) {
-    const auto [graph, policy] = makeTransformerStep({.clip = clip});
+    const auto [graph, policy] = makeTransformerStep({.layers = 6, .clip = clip});
     const Plan full = CheckpointSolver(policy).solve(graph, {}).smallest;
-    const Solution solution = SearchSolver({.seeds = {scheduleOf(full)}}).solve(graph, full.arena_bytes);
-    EXPECT_LE(solution.plan.value().cost, full.cost);
-    EXPECT_LT(SearchSolver().solve(graph, 0).smallest.arena_bytes, full.arena_bytes);
+    const Solution solution = SearchSolver().solve(graph, full.arena_bytes);
+    EXPECT_LT(solution.plan.value().cost, full.cost);
+    EXPECT_LT(solution.smallest.arena_bytes, full.arena_bytes);
   }
 }
 

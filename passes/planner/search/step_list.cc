@@ -1,0 +1,163 @@
+#include "passes/planner/search/step_list.h"
+
+#include <algorithm>
+#include <bit>
+
+namespace reprise::planner::search {
+namespace {
+
+constexpr int kLabelBits = std::countr_zero<uint64_t>(StepList::kEndLabel);
+/// A bucket holds from half this many steps to all of them when the labels are even.
+constexpr unsigned kBucketSteps = 8;
+/// Below every level and peak, yet safe to add to one.
+constexpr int64_t kNoBytes = -(int64_t{1} << 61);
+
+}  // namespace
+
+StepList::StepList(OpId end_op) : entries_{{.label = -1}, {.label = kEndLabel, .op = end_op}} {
+  relabel();
+}
+
+StepId StepList::lowerBound(Label label) const {
+  for (auto bucket = std::max<Label>(label, 0) >> bucket_shift_; bucket < bucketCount(); ++bucket) {
+    StepId step = heads_[bucket];
+    if (step == kEnd) continue;
+    while (entries_[step].label < label) step = entries_[step].next;
+    return step;
+  }
+  return kEnd;
+}
+
+Label StepList::makeRoom(StepId next, int followers) {
+  const Entry& previous = entries_[entries_[next].previous];
+  if (entries_[next].label - previous.label < followers + 2) relabel();
+  return previous.label + (entries_[next].label - previous.label) / (followers + 2);
+}
+
+StepId StepList::insert(OpId op, StepId next, Label label) {
+  const StepId previous = entries_[next].previous;
+  if (free_ids_.empty()) {
+    free_ids_.push_back(static_cast<StepId>(entries_.size()));
+    entries_.emplace_back();
+  }
+  const StepId step = free_ids_.back();
+  free_ids_.pop_back();
+  entries_[step] = {.label = label, .previous = previous, .next = next, .op = op};
+  entries_[previous].next = step;
+  entries_[next].previous = step;
+  if (bucketOf(previous) != bucketOf(step)) heads_[bucketOf(step)] = step;
+  touch(step);
+  ++size_;
+  return step;
+}
+
+void StepList::remove(StepId step) {
+  const Entry& entry = entries_[step];
+  addChange(step, -entry.change_bytes);
+  entries_[entry.previous].next = entry.next;
+  entries_[entry.next].previous = entry.previous;
+  if (StepId& head = heads_[bucketOf(step)]; head == step) {
+    head = bucketOf(entry.next) == bucketOf(step) ? entry.next : kEnd;
+  }
+  free_ids_.push_back(step);
+  --size_;
+}
+
+void StepList::relabel() {
+  const unsigned bucket_count = std::bit_ceil(size_ / kBucketSteps + 1);
+  bucket_shift_ = kLabelBits - std::countr_zero(bucket_count);
+  heads_.assign(bucket_count, kEnd);
+  nodes_.assign(2 * size_t{bucket_count}, {});
+  spacing_ = kEndLabel / (size_ + 1);
+  Label label = spacing_ * size_;
+  for (StepId step = entries_[kEnd].previous; step != kBegin; step = entries_[step].previous) {
+    entries_[step].label = label;
+    heads_[bucketOf(step)] = step;
+    label -= spacing_;
+  }
+  work_ += size_;
+}
+
+void StepList::setTarget(int64_t bytes) {
+  target_bytes_ = bytes;
+  for (Node& node : nodes_) node.excess_level_bytes = kNoBytes;
+}
+
+int64_t StepList::measurePeakBytes() {
+  if (nodes_[1].is_stale) refresh(1);
+  return std::max<int64_t>(nodes_[1].peak_bytes, 0);
+}
+
+Load StepList::measure() {
+  Load load = {.peak_bytes = measurePeakBytes()};
+  addExcess(1, 0, load);
+  return load;
+}
+
+StepId StepList::pickAtLeast(int64_t bytes, Dice& dice) const {
+  int id = 1;
+  while (id < bucketCount()) {
+    const Node& left = nodes_[2 * id];
+    const bool is_in_right = left.change_bytes + nodes_[2 * id + 1].peak_bytes >= bytes;
+    const bool goes_right = is_in_right && (left.peak_bytes < bytes || dice.oneIn(2));
+    if (goes_right) bytes -= left.change_bytes;
+    id = 2 * id + (goes_right ? 1 : 0);
+  }
+  const int bucket = id - bucketCount();
+  StepId picked = kEnd;
+  int count = 0;
+  for (StepId step = heads_[bucket]; bucketOf(step) == bucket; step = entries_[step].next) {
+    if (entries_[step].rise_bytes >= bytes && dice.oneIn(++count)) picked = step;
+    bytes -= entries_[step].change_bytes;
+  }
+  return picked;
+}
+
+void StepList::refresh(int id) {
+  Node node = {.peak_bytes = kNoBytes, .excess_level_bytes = kNoBytes, .is_stale = false};
+  if (const int bucket = id - bucketCount(); bucket >= 0) {
+    for (StepId step = heads_[bucket]; bucketOf(step) == bucket; step = entries_[step].next) {
+      const int64_t live_bytes = node.change_bytes + entries_[step].rise_bytes;
+      node.peak_bytes = std::max(node.peak_bytes, live_bytes);
+      node.change_bytes += entries_[step].change_bytes;
+      ++work_;
+    }
+  } else {
+    const Node& left = nodes_[2 * id];
+    const Node& right = nodes_[2 * id + 1];
+    if (left.is_stale) refresh(2 * id);
+    if (right.is_stale) refresh(2 * id + 1);
+    node.change_bytes = left.change_bytes + right.change_bytes;
+    node.peak_bytes = std::max(left.peak_bytes, left.change_bytes + right.peak_bytes);
+    work_ += 2;
+  }
+  nodes_[id] = node;
+}
+
+void StepList::addExcess(int id, int64_t level_bytes, Load& load) {
+  Node& node = nodes_[id];
+  if (level_bytes + node.peak_bytes <= target_bytes_) return;
+  if (level_bytes != node.excess_level_bytes) {
+    node.excess_level_bytes = level_bytes;
+    Load part;
+    if (const int bucket = id - bucketCount(); bucket >= 0) {
+      for (StepId step = heads_[bucket]; bucketOf(step) == bucket; step = entries_[step].next) {
+        const int64_t over_bytes = level_bytes + entries_[step].rise_bytes - target_bytes_;
+        part.excess_bytes += static_cast<double>(std::max<int64_t>(over_bytes, 0));
+        part.steps_over += over_bytes > 0 ? 1 : 0;
+        level_bytes += entries_[step].change_bytes;
+        ++work_;
+      }
+    } else {
+      addExcess(2 * id, level_bytes, part);
+      addExcess(2 * id + 1, level_bytes + nodes_[2 * id].change_bytes, part);
+      work_ += 2;
+    }
+    node.excess_bytes = part.excess_bytes;
+    node.steps_over = part.steps_over;
+  }
+  load.excess_bytes += node.excess_bytes;
+  load.steps_over += node.steps_over;
+}
+
+}  // namespace reprise::planner::search
