@@ -4,7 +4,12 @@ reprise_mlir_library(reprise_frontends
     decoder_generation.cc
     decoder_stack.cc
     diagnostics.cc
+    huggingface/bert.cc
+    huggingface/encoder.cc
+    huggingface/encoder_heads.cc
+    huggingface/flava.cc
     huggingface/folder.cc
+    huggingface/vit.cc
     mlir_text.cc
     model.cc
     model_builder.cc

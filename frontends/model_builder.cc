@@ -101,11 +101,12 @@ VariableOp ModelBuilder::declareParameter(const llvm::Twine& name, ArrayRef<int6
   VariableOp parameter = variable(VariableKind::Parameter, qualify(name), builder_.floats(shape));
   parameter.setFresh(place_.is_fresh);
   parameter.setFrozen(lora_.isOn() && !place_.is_fresh);
-  if (StringRef bare = parameter.getSymName();
-      !base_prefix_.empty() && bare.consume_front(base_prefix_)) {
-    addAlias(parameter, bare);
-  }
+  addBareAlias(parameter, parameter.getSymName());
   return parameter;
+}
+
+void ModelBuilder::addBareAlias(VariableOp parameter, StringRef name) const {
+  if (!base_prefix_.empty() && name.consume_front(base_prefix_)) addAlias(parameter, name);
 }
 
 Tensor ModelBuilder::normalParameter(const llvm::Twine& name, ArrayRef<int64_t> shape,
@@ -124,6 +125,7 @@ Tensor ModelBuilder::filledParameter(const llvm::Twine& name, ArrayRef<int64_t> 
 
 void ModelBuilder::alias(Tensor parameter, StringRef name) {
   addAlias(variableOf(parameter), name);
+  addBareAlias(variableOf(parameter), name);
 }
 
 Tensor ModelBuilder::lookUp(Tensor table, Tensor indexes, std::optional<int64_t> padding_row) {
@@ -228,11 +230,13 @@ Tensor ModelBuilder::attention(Tensor query, Tensor key, Tensor value,
   return reshape(output, query.shape());
 }
 
+Tensor ModelBuilder::labelLosses(Tensor x, Tensor weight, Tensor labels, Tensor bias) {
+  return builder_.make<LinearCrossEntropyOp>(builder_.floats(labels.shape()), x, weight, labels,
+                                             bias, builder_.number(options_.z_loss.value_or(0)));
+}
+
 Tensor ModelBuilder::labelLoss(Tensor x, Tensor weight, Tensor labels, Tensor bias) {
-  Tensor losses =
-      builder_.make<LinearCrossEntropyOp>(builder_.floats(labels.shape()), x, weight, labels, bias,
-                                          builder_.number(options_.z_loss.value_or(0)));
-  return meanOverLabels(losses, labels);
+  return meanOverLabels(labelLosses(x, weight, labels, bias), labels);
 }
 
 absl::StatusOr<Model> ModelBuilder::finish(Tensor loss, schema::Objective objective) {

@@ -91,8 +91,10 @@ class ModelBuilder {
   Tensor dropout(Tensor x, double rate);
   /// The key and the value may have fewer heads than the query.
   Tensor attention(Tensor query, Tensor key, Tensor value, const AttentionOptions& options);
-  /// The mean cross-entropy of x * weight' + bias over the `labels` of [rows] that are not ignored,
-  /// with the options' z-loss. The bias may be null.
+  /// Each row's cross-entropy of x * weight' + bias, with the options' z-loss. The bias may be
+  /// null.
+  Tensor labelLosses(Tensor x, Tensor weight, Tensor labels, Tensor bias = {});
+  /// Their mean over the `labels` of [rows] that are not ignored.
   Tensor labelLoss(Tensor x, Tensor weight, Tensor labels, Tensor bias = {});
 
   /// Makes `train` return the loss. The builder is of no use afterwards.
@@ -108,6 +110,8 @@ class ModelBuilder {
 
   void enter(Place place);
   graph::VariableOp declareParameter(const llvm::Twine& name, ArrayRef<int64_t> shape);
+  /// Lets files hold the parameter under `name` without the base prefix.
+  void addBareAlias(graph::VariableOp parameter, StringRef name) const;
   /// What the adapter of the open module adds to its outputs.
   Tensor adapt(Tensor x, int64_t outputs);
   Tensor drop(Tensor x, double rate);

@@ -15,12 +15,6 @@ constexpr llvm::StringLiteral kLabels = "labels";
 
 Tensor mean(Tensor x) { return sumAll(x) / static_cast<double>(x.type().getNumElements()); }
 
-/// Written so that no exponential can overflow.
-Tensor binaryCrossEntropy(Tensor logits, Tensor labels) {
-  Tensor positive = maximum(logits, 0);
-  return positive + log(exp(-positive) + exp(logits - positive)) - logits * labels;
-}
-
 struct AttachLoss : impl::AttachLossPassBase<AttachLoss> {
   using Base::Base;
 

@@ -83,6 +83,11 @@ Tensor CrossEntropy::logitsGradient(Tensor losses_gradient) const {
   return error * alongRows(select(isCounted(), losses_gradient, 0), logits_);
 }
 
+Tensor binaryCrossEntropy(Tensor logits, Tensor labels) {
+  Tensor positive = maximum(logits, 0);
+  return positive + log(exp(-positive) + exp(logits - positive)) - logits * labels;
+}
+
 Tensor meanOverLabels(Tensor losses, Tensor labels) {
   Tensor count = sumAll(toFloats(compare(Comparison::GreaterOrEqual, labels, 0)));
   return sumAll(losses) / maximum(count.builder().make<TotalOp>(count), 1);

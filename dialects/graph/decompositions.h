@@ -47,6 +47,9 @@ class CrossEntropy {
   Tensor logsumexp_;
 };
 
+/// Each element's loss, in a form in which no exponential can overflow.
+Tensor binaryCrossEntropy(Tensor logits, Tensor labels);
+
 /// The batch's share of the step's mean loss over the labels that are not negative.
 Tensor meanOverLabels(Tensor losses, Tensor labels);
 

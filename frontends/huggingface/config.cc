@@ -13,6 +13,15 @@ namespace {
 constexpr int64_t kMaxConfigBytes = 16 * kMebibyte;
 constexpr size_t kMaxQuotedBytes = 60;
 
+std::optional<int64_t> wholeNumber(const nlohmann::json& value, int64_t least, int64_t limit) {
+  double number = value.is_number() ? value.get<double>() : NAN;
+  if (number >= static_cast<double>(least) && number <= static_cast<double>(limit) &&
+      number == std::trunc(number)) {
+    return static_cast<int64_t>(number);
+  }
+  return std::nullopt;
+}
+
 }  // namespace
 
 Config::Config(std::string name, nlohmann::json json)
@@ -69,14 +78,23 @@ int64_t Config::count(std::string_view key, int64_t fallback, int64_t limit) {
 int64_t Config::integer(std::string_view key, int64_t fallback, int64_t least, int64_t limit) {
   const nlohmann::json* value = find(key);
   if (!value) return fallback;
-  double number = value->is_number() ? value->get<double>() : NAN;
-  if (number >= static_cast<double>(least) && number <= static_cast<double>(limit) &&
-      number == std::trunc(number)) {
-    return static_cast<int64_t>(number);
-  }
+  if (std::optional<int64_t> number = wholeNumber(*value, least, limit)) return *number;
   refuse(key, absl::StrFormat("but must be a whole number from %d to %d", least, limit));
   return fallback;
 }
+
+std::array<int64_t, 2> Config::extents(std::string_view key, int64_t fallback, int64_t limit) {
+  const nlohmann::json* value = find(key);
+  if (!value) return {fallback, fallback};
+  bool is_pair = value->is_array() && value->size() == 2;
+  std::optional<int64_t> first = wholeNumber(is_pair ? value->front() : *value, 1, limit);
+  std::optional<int64_t> second = wholeNumber(is_pair ? value->back() : *value, 1, limit);
+  if (first && second) return {*first, *second};
+  refuse(key, absl::StrFormat("but must be a whole number from 1 to %d, or a list of two", limit));
+  return {fallback, fallback};
+}
+
+int64_t Config::entries(std::string_view key) { return std::ssize(*section(key).json_); }
 
 double Config::number(std::string_view key, double fallback) {
   const nlohmann::json* value = find(key);
@@ -117,9 +135,10 @@ std::vector<std::string> Config::texts(std::string_view key) {
   return {};
 }
 
-std::string Config::savedText(std::string_view architecture) const {
+void Config::set(std::string_view key, nlohmann::json value) { (*json_)[key] = std::move(value); }
+
+std::string Config::savedText() const {
   nlohmann::json saved = *json_;
-  saved["architectures"] = {architecture};
   // `from_pretrained` would round the saved weights to the type that these name.
   for (const char* key : {"dtype", "torch_dtype"}) {
     if (saved.contains(key)) saved[key] = "float32";

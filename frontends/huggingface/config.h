@@ -1,6 +1,7 @@
 // A Hugging Face config.json, with typed access to its settings.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <filesystem>
 #include <initializer_list>
@@ -40,6 +41,10 @@ class Config {
   int64_t count(std::string_view key, int64_t fallback, int64_t limit = kMaxCount);
   /// A whole number from `least` to `limit`.
   int64_t integer(std::string_view key, int64_t fallback, int64_t least, int64_t limit = kMaxCount);
+  /// Two whole numbers from 1 to `limit`, or one that stands for both.
+  std::array<int64_t, 2> extents(std::string_view key, int64_t fallback, int64_t limit);
+  /// The number of an object's entries.
+  int64_t entries(std::string_view key);
   /// A finite number that is not negative.
   double number(std::string_view key, double fallback);
   /// At least 0 and below 1.
@@ -54,8 +59,11 @@ class Config {
   /// Refuses each of these settings that is set.
   void refuseIfSet(std::initializer_list<std::string_view> keys);
 
-  /// The config of the weights that training saves: f32, for the class `architecture`.
-  std::string savedText(std::string_view architecture) const;
+  /// Changes a setting, for later reads and for `savedText`.
+  void set(std::string_view key, nlohmann::json value);
+
+  /// The config of the weights that training saves, which are f32.
+  std::string savedText() const;
 
  private:
   static constexpr int64_t kMaxCount = int64_t{1} << 24;
@@ -64,7 +72,7 @@ class Config {
   const nlohmann::json* find(std::string_view key) const;
 
   std::string name_;
-  std::shared_ptr<const nlohmann::json> json_;
+  std::shared_ptr<nlohmann::json> json_;
   /// The keys of the sections that hold this one, each with a dot after it.
   std::string path_;
   std::shared_ptr<absl::Status> status_ = std::make_shared<absl::Status>();

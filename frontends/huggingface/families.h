@@ -12,4 +12,8 @@ namespace reprise::huggingface {
 
 using Built = absl::StatusOr<Model>;
 
+Built buildBert(mlir::MLIRContext& context, Config& config, const ModelOptions& options);
+Built buildFlava(mlir::MLIRContext& context, Config& config, const ModelOptions& options);
+Built buildVit(mlir::MLIRContext& context, Config& config, const ModelOptions& options);
+
 }  // namespace reprise::huggingface

@@ -1,6 +1,7 @@
 #include "frontends/huggingface/folder.h"
 
 #include <array>
+#include <nlohmann/json.hpp>
 
 #include "llvm/ADT/StringExtras.h"
 #include "mlir/IR/Verifier.h"
@@ -19,7 +20,8 @@ namespace {
 
 struct Family {
   StringRef model_type;
-  /// The class that is trained, and the bare one whose weights it can start from.
+  /// The class that is trained, and the bare one whose weights it can start from. Both are empty
+  /// for an encoder, whose task chooses the class.
   StringRef architecture;
   StringRef base_architecture;
   Built (*build)(mlir::MLIRContext&, Config&, const ModelOptions&);
@@ -40,12 +42,26 @@ constexpr std::array kFamilies = {
     Family{"olmo2", "Olmo2ForCausalLM", "Olmo2Model", decoder<readOlmo2>},
     Family{"qwen2", "Qwen2ForCausalLM", "Qwen2Model", decoder<readQwen2>},
     Family{"qwen3", "Qwen3ForCausalLM", "Qwen3Model", decoder<readQwen3>},
+    Family{.model_type = "bert", .build = buildBert},
+    Family{.model_type = "flava", .build = buildFlava},
+    Family{.model_type = "vit", .build = buildVit},
 };
 
 /// What Transformers needs, beside the config, to use saved weights.
 constexpr std::array kAssetNames = {"tokenizer.json", "tokenizer_config.json",
-                                    "special_tokens_map.json", "generation_config.json"};
+                                    "special_tokens_map.json", "generation_config.json",
+                                    "preprocessor_config.json"};
 constexpr int64_t kMaxAssetBytes = 64 * kMebibyte;
+
+void settleArchitecture(Config& config, const Family& family) {
+  for (const std::string& architecture : config.texts("architectures")) {
+    if (architecture == family.architecture || architecture == family.base_architecture) continue;
+    config.refuse("architectures", ("but only " + family.architecture +
+                                    " can be trained; name that class to train it instead")
+                                       .str());
+  }
+  config.set("architectures", nlohmann::json::array({family.architecture.str()}));
+}
 
 absl::StatusOr<const Family*> findFamily(Config& config) {
   std::string type = config.text("model_type", "");
@@ -56,12 +72,7 @@ absl::StatusOr<const Family*> findFamily(Config& config) {
     config.refuse("model_type", "but the supported types are: " + llvm::join(names, ", "));
     return config.status();
   }
-  for (const std::string& architecture : config.texts("architectures")) {
-    if (architecture == family->architecture || architecture == family->base_architecture) continue;
-    config.refuse("architectures", ("but only " + family->architecture +
-                                    " can be trained; name that class to train it instead")
-                                       .str());
-  }
+  if (!family->architecture.empty()) settleArchitecture(config, *family);
   if (config.isSet("quantization_config")) {
     config.refuse("quantization_config",
                   "but quantized weights cannot be trained; use the "
@@ -80,7 +91,7 @@ absl::StatusOr<Model> buildModel(mlir::MLIRContext& context, Config config,
     return badInput("%s; use a smaller model, --batch or --seq",
                     std::string(diagnostics.error(absl::StatusCode::kUnknown).message()));
   }
-  model.assets[std::string(kConfigName)] = config.savedText(family->architecture);
+  model.assets[std::string(kConfigName)] = config.savedText();
   return model;
 }
 

@@ -1,0 +1,326 @@
+// FLAVA, as Transformers' FlavaForPreTraining computes it, given the codes of the image patches.
+
+#include <nlohmann/json.hpp>
+
+#include "llvm/ADT/StringSet.h"
+
+#include "dialects/graph/decompositions.h"
+#include "frontends/huggingface/encoder_heads.h"
+#include "frontends/huggingface/families.h"
+#include "runtime/format/settings.h"
+#include "support/status.h"
+
+namespace reprise::huggingface {
+namespace {
+
+using namespace graph;
+
+constexpr StringRef kArchitecture = "FlavaForPreTraining";
+constexpr StringRef kPairs = "image-text";
+constexpr StringRef kTextAlone = "masked-lm";
+constexpr StringRef kImagesAlone = "masked-image";
+constexpr std::array kTasks = {Task{kPairs, kArchitecture}, Task{kTextAlone, kArchitecture},
+                               Task{kImagesAlone, kArchitecture}};
+
+constexpr int64_t kCaptionTokens = 77;
+/// About log(100).
+constexpr double kMaxLogitScale = 4.6052;
+
+/// Old configs have each part twice, and then the one named "_dict" wins.
+Config readPart(Config& config, const std::string& key) {
+  return config.section(config.isSet(key + "_dict") ? key + "_dict" : key);
+}
+
+struct LossWeights {
+  double text;
+  double image;
+  double matching;
+  double multimodal_text;
+  double multimodal_image;
+  double contrastive;
+};
+
+/// The losses of the kinds of data that the task lacks weigh 0.
+LossWeights readWeights(Config& config, StringRef task) {
+  auto weight = [&](StringRef needs, const char* key) {
+    return task == needs ? config.number(key, 1) : 0;
+  };
+  return {.text = weight(kTextAlone, "mlm_weight"),
+          .image = weight(kImagesAlone, "mim_weight"),
+          .matching = weight(kPairs, "itm_weight"),
+          .multimodal_text = weight(kPairs, "mmm_text_weight"),
+          .multimodal_image = weight(kPairs, "mmm_image_weight"),
+          .contrastive = weight(kPairs, "global_contrastive_weight")};
+}
+
+struct Flava {
+  Flava(Config& config, ChosenTask task)
+      : Flava(config, task, readPart(config, "image_config"), readPart(config, "text_config"),
+              readPart(config, "multimodal_config")) {}
+
+  Flava(Config& config, ChosenTask task, Config image_config, Config text_config,
+        Config multimodal_config)
+      : task(task),
+        image(image_config, {}),
+        text(text_config, {}),
+        multimodal(multimodal_config, {.layers = 6}),
+        image_embeddings(image_config, /*stddev=*/0),
+        text_embeddings(text_config),
+        codes(image_config.count("vocab_size", 8192)),
+        projection_width(config.count("projection_dim", 768)),
+        logit_scale(config.number("logit_scale_init_value", 2.6592)),
+        stddev(config.number("initializer_range", 0.02)),
+        ties_biases(config.flag("tie_word_embeddings", true)),
+        weights(readWeights(config, task.name)) {
+    if (!image_config.flag("mask_token", true)) {
+      image_config.refuse("mask_token", "but pretraining puts that token in place of patches");
+    }
+    if (!multimodal_config.flag("use_cls_token", true)) {
+      multimodal_config.refuse("use_cls_token", "but pretraining matches pairs by that token");
+    }
+    if (config.integer("ce_ignore_index", format::kIgnoredLabel, INT32_MIN) !=
+        format::kIgnoredLabel) {
+      config.refuse("ce_ignore_index", "but only -100 is supported; mark ignored labels with that");
+    }
+  }
+
+  ChosenTask task;
+  Encoder image;
+  Encoder text;
+  Encoder multimodal;
+  ImageEmbeddings image_embeddings;
+  TextEmbeddings text_embeddings;
+  int64_t codes;
+  int64_t projection_width;
+  double logit_scale;
+  double stddev;
+  bool ties_biases;
+  LossWeights weights;
+};
+
+/// An encoder's last states. The multimodal encoder reads those from before the final norm.
+struct Encoded {
+  Sequences raw;
+  Sequences normalized;
+};
+
+/// Writes every loss, whatever the task, so that every weight is loaded and saved. What the sum
+/// leaves out is dead code.
+class Pretraining {
+ public:
+  Pretraining(const Flava& flava, ModelBuilder& m, int64_t batch, int64_t seq)
+      : flava_(flava), m_(m), batch_(batch), seq_(seq) {}
+
+  /// Null if every loss weighs 0.
+  Tensor loss();
+
+ private:
+  Encoded encode(const Encoder& encoder, const Sequences& x, bool is_needed);
+  Encoded encodeImage(Tensor patches, Tensor hidden, bool is_needed);
+  Encoded encodeText(Tensor ids, const TextLayout& layout, bool is_needed);
+  Sequences encodeBoth(const Sequences& image, const Sequences& text);
+
+  Tensor tokenLosses(StringRef head, const Encoder& encoder, int64_t classes, Tensor x,
+                     Tensor labels);
+  Tensor matchingLoss(const Sequences& both, Tensor labels);
+  Tensor contrastiveLoss(const Sequences& image, const Sequences& text);
+  Tensor meanOverMatches(Tensor losses, Tensor labels);
+
+  const Flava& flava_;
+  ModelBuilder& m_;
+  int64_t batch_;
+  int64_t seq_;
+  /// The layers that have run so far. Each pass of an encoder is checkpointed apart from the
+  /// others.
+  int64_t layers_ = 0;
+  /// Which rows are true pairs; null if that is not asked.
+  Tensor is_match_;
+};
+
+Encoded Pretraining::encode(const Encoder& encoder, const Sequences& x, bool is_needed) {
+  Sequences raw = encoder.run(m_, x, layers_);
+  if (is_needed) layers_ += encoder.layers;
+  Sequences normalized = encoder.finalNorm(m_, raw);
+  // No loss uses this pooler, but checkpoints have its weights.
+  auto scope = m_.module("pooler");
+  encoder.pool(m_, normalized);
+  return {raw, normalized};
+}
+
+Encoded Pretraining::encodeImage(Tensor patches, Tensor hidden, bool is_needed) {
+  auto scope = m_.module("flava.image_model");
+  const ImageEmbeddings& embeddings = flava_.image_embeddings;
+  if (hidden) patches = embeddings.hide(m_, patches, hidden);
+  return encode(flava_.image, embeddings.embed(m_, flava_.image, patches), is_needed);
+}
+
+Encoded Pretraining::encodeText(Tensor ids, const TextLayout& layout, bool is_needed) {
+  auto scope = m_.module("flava.text_model");
+  return encode(flava_.text, flava_.text_embeddings.embed(m_, flava_.text, ids, layout), is_needed);
+}
+
+Sequences Pretraining::encodeBoth(const Sequences& image, const Sequences& text) {
+  int64_t width = flava_.multimodal.width;
+  auto outer = m_.module("flava");
+  m_.role("embedding");
+  auto project = [&](StringRef name, const Sequences& x) {
+    return x.with(m_.linear(name, x.states, {.outputs = width, .stddev = flava_.stddev})).byRow();
+  };
+  Tensor patches = project("image_to_mm_projection", image);
+  Tensor tokens = project("text_to_mm_projection", text);
+
+  auto inner = m_.module("multimodal_model");
+  Tensor x = concat({learnedToken(m_, "cls_token", {batch_, 1, width}, 0), patches, tokens}, 1);
+  Tensor before_text =
+      m_.graph().constant(text.visible.type().clone({batch_, 1 + image.length()}), 1);
+  Sequences both{.states = reshape(x, {batch_ * x.shape()[1], width}),
+                 .batch = batch_,
+                 .visible = concat({before_text, text.visible}, 1)};
+  return encode(flava_.multimodal, both, flava_.task.name == kPairs).normalized;
+}
+
+Tensor Pretraining::tokenLosses(StringRef head, const Encoder& encoder, int64_t classes, Tensor x,
+                                Tensor labels) {
+  auto scope = flava_.task.head(m_, head);
+  return TokenHead{.encoder = encoder,
+                   .classes = classes,
+                   .ties_bias = flava_.ties_biases,
+                   .bias_names = {"decoder.bias", "bias"}}
+      .losses(m_, x, labels);
+}
+
+Tensor Pretraining::matchingLoss(const Sequences& both, Tensor labels) {
+  auto scope = flava_.task.head(m_, "itm_head");
+  Tensor x = [&] {
+    auto pooler = m_.module("pooler");
+    return flava_.multimodal.pool(m_, both);
+  }();
+  m_.role("loss");
+  Tensor logits = m_.linear("seq_relationship", x, {.outputs = 2, .stddev = flava_.stddev});
+  return meanOverLabels(CrossEntropy(logits, labels).losses(), labels);
+}
+
+Tensor Pretraining::contrastiveLoss(const Sequences& image, const Sequences& text) {
+  auto scope = m_.module("flava");
+  m_.role("loss");
+  auto direction = [&](StringRef name, const Sequences& sequences) {
+    Tensor x = m_.linear(name, sequences.at(0),
+                         {.outputs = flava_.projection_width, .stddev = flava_.stddev});
+    return x / alongRows(sqrt(maximum(rowSum(x * x), 1e-24)), x);
+  };
+  Tensor images = direction("image_projection", image);
+  Tensor texts = direction("text_projection", text);
+  Tensor scale = m_.filledParameter("logit_scale", {}, flava_.logit_scale);
+  Tensor logits =
+      matmul(images, transpose(texts)) * exp(minimum(kMaxLogitScale, maximum(0, scale)));
+
+  Tensor own_row = m_.graph().iota({batch_}, 0);
+  Tensor of_images = CrossEntropy(logits, own_row).losses();
+  Tensor of_texts = CrossEntropy(transpose(logits), own_row).losses();
+  return meanOverMatches((of_images + of_texts) * 0.5, own_row);
+}
+
+/// The mean over the labels of true pairs, or over all labels if the step has no such pair.
+Tensor Pretraining::meanOverMatches(Tensor losses, Tensor labels) {
+  if (!is_match_) return meanOverLabels(losses, labels);
+  // Both means are computed, since a total must follow from the inputs, not from another total.
+  Tensor counts = alongRows(is_match_, labels);
+  Tensor of_matches =
+      meanOverLabels(select(counts, losses, 0), select(counts, labels, format::kIgnoredLabel));
+  Tensor of_all = meanOverLabels(losses, labels);
+  Tensor matches = stepTotal(sumAll(toFloats(is_match_)));
+  return select(compare(Comparison::Greater, matches, 0), of_matches, of_all);
+}
+
+Tensor Pretraining::loss() {
+  const Flava& f = flava_;
+  int64_t patches = f.image_embeddings.patches();
+  int64_t words = f.text_embeddings.vocabulary;
+  // Text alone comes as BERT's does, so that it can be masked as it is read.
+  bool is_text = f.task.name == kTextAlone;
+  Tensor ids = m_.indexes(format::kTokenInput, {batch_, seq_});
+  Tensor masked_ids = is_text ? ids : m_.indexes("input_ids_masked", {batch_, seq_});
+  TextLayout layout(m_, batch_, seq_);
+  Tensor tokens =
+      labelInput(m_, is_text ? format::kLabelInput : "mlm_labels", {batch_, seq_}, words);
+  Tensor hidden = asMask(m_, m_.indexes("bool_masked_pos", {batch_, patches}));
+  Tensor codes = select(hidden, labelInput(m_, "mim_labels", {batch_, patches}, f.codes),
+                        format::kIgnoredLabel);
+  Tensor matches = labelInput(m_, "itm_labels", {batch_}, 2);
+  if (f.weights.matching > 0) is_match_ = compare(Comparison::NotEqual, matches, 0);
+
+  Tensor projected = [&] {
+    auto scope = m_.module("flava.image_model");
+    return f.image_embeddings.projectPatches(m_, f.image, batch_);
+  }();
+  Encoded image = encodeImage(projected, /*hidden=*/{}, f.weights.contrastive > 0);
+  Encoded text = encodeText(ids, layout, f.weights.contrastive > 0);
+  Encoded masked_image = encodeImage(projected, hidden, !is_text);
+  Encoded masked_text = encodeText(masked_ids, layout, f.task.name != kImagesAlone);
+  Sequences both = encodeBoth(masked_image.raw, masked_text.raw);
+
+  m_.role("loss");
+  Tensor sum;
+  auto add = [&](double weight, Tensor term) {
+    if (weight > 0) sum = sum ? sum + term * weight : term * weight;
+  };
+  auto image_loss = [&](StringRef head, Tensor x) {
+    return meanOverMatches(tokenLosses(head, f.image, f.codes, x, codes), codes);
+  };
+  auto text_loss = [&](StringRef head, Tensor x) {
+    return meanOverMatches(tokenLosses(head, f.text, words, x, tokens), tokens);
+  };
+  add(f.weights.image, image_loss("mim_head", masked_image.normalized.at(1, patches)));
+  add(f.weights.text, text_loss("mlm_head", masked_text.normalized.states));
+  add(f.weights.matching, matchingLoss(both, matches));
+  // The multimodal class token comes first, and then the image's.
+  add(f.weights.multimodal_image, image_loss("mmm_image_head", both.at(2, patches)));
+  add(f.weights.multimodal_text, text_loss("mmm_text_head", both.at(2 + patches, seq_)));
+  add(f.weights.contrastive, contrastiveLoss(image.normalized, text.normalized));
+  return sum;
+}
+
+/// Erases the ops and the inputs that the loss does not depend on.
+void eraseUnused(ModuleOp module) {
+  llvm::StringSet<> loaded;
+  auto entry = module.lookupSymbol<EntryOp>(format::kTrainEntry);
+  for (Operation& op : llvm::make_early_inc_range(llvm::reverse(*entry.getBody()))) {
+    if (mlir::isOpTriviallyDead(&op)) {
+      op.erase();
+    } else if (auto load = dyn_cast<LoadOp>(op)) {
+      loaded.insert(load.getVariable());
+    }
+  }
+  for (VariableOp variable : llvm::make_early_inc_range(module.getOps<VariableOp>())) {
+    if (!variable.isWeight() && !loaded.contains(variable.getSymName())) variable.erase();
+  }
+}
+
+}  // namespace
+
+Built buildFlava(mlir::MLIRContext& context, Config& config, const ModelOptions& options) {
+  ASSIGN_OR_RETURN(ChosenTask task, chooseTask(config, options, kTasks, "FlavaModel"));
+  Flava flava(config, task);
+  RETURN_IF_ERROR(config.status());
+  const TextEmbeddings& text = flava.text_embeddings;
+  ASSIGN_OR_RETURN(
+      int64_t seq,
+      text.chooseSeq(config, options, task.name == kPairs ? kCaptionTokens : text.positions));
+
+  ModelBuilder m(context, options, "flava.", kEncoderLoraTargets);
+  Tensor loss = Pretraining(flava, m, options.batch.value_or(1), seq).loss();
+  if (!loss) {
+    return badInput("%s: every loss of --task %s has a weight of 0; raise one", config.name(),
+                    task.name.str());
+  }
+  ASSIGN_OR_RETURN(Model model,
+                   m.finish(loss, task.name == kTextAlone ? schema::Objective::MaskedToken
+                                                          : schema::Objective::Other));
+  eraseUnused(*model.module);
+  // The network that makes the codes is not saved, and Transformers sizes a head by this width.
+  config.set("init_codebook", false);
+  config.set("hidden_size", flava.multimodal.width);
+  return model;
+}
+
+}  // namespace reprise::huggingface
