@@ -21,6 +21,7 @@ reprise_mlir_library(reprise_compiler
     codegen/scalar_bodies.cc
     codegen/workload.cc
     compiler.cc
+    cpu/attention_blocks.cc
     cpu/attention_emitter.cc
     cpu/backend.cc
     cpu/emit_kernels.cc
@@ -29,6 +30,7 @@ reprise_mlir_library(reprise_compiler
     cpu/loop_emitters.cc
     cpu/matmul_emitter.cc
     cpu/native_code.cc
+    cpu/one_row_emitter.cc
     cpu/target.cc
     cpu/tiles.cc
     cuda/backend.cc

@@ -27,7 +27,7 @@ void bound(mlir::SymbolTable& symbols, Value indexes, int64_t limit, bool allows
     if (auto load = dyn_cast<LoadOp>(sources[i])) {
       auto variable = symbols.lookup<VariableOp>(load.getVariable());
       if (variable.getKind() == VariableKind::Input) tighten(variable, limit, allows_ignored);
-    } else if (isa<BroadcastOp, ReshapeOp, TransposeOp, ConcatOp>(sources[i])) {
+    } else if (isa<BroadcastOp, ReshapeOp, TransposeOp, ReverseOp, ConcatOp>(sources[i])) {
       for (Value operand : sources[i]->getOperands()) sources.insert(operand.getDefiningOp());
     }
   }

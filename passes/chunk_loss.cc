@@ -14,6 +14,30 @@ namespace {
 
 using namespace graph;
 
+/// What a loss and its gradient have in common.
+struct Definition {
+  template <typename Op>
+  explicit Definition(Op op)
+      : x(op.getX()),
+        weight(op.getWeight()),
+        labels(op.getLabels()),
+        bias(op.getBias()),
+        z_weight(op.getZWeight().convertToDouble()) {}
+
+  bool operator==(const Definition&) const = default;
+
+  Value x;
+  Value weight;
+  Value labels;
+  Value bias;
+  double z_weight;
+};
+
+/// Nothing reads the gradient of what is frozen.
+bool isRead(Value gradient) { return gradient && !gradient.use_empty(); }
+
+void accumulate(Tensor& sum, Tensor term) { sum = sum ? sum + term : term; }
+
 bool dependsOn(Operation* user, Operation* source) {
   llvm::SetVector<Operation*> dependents;
   dependents.insert(source);
@@ -25,8 +49,7 @@ bool dependsOn(Operation* user, Operation* source) {
 LinearCrossEntropyOp findPartner(LinearCrossEntropyGradOp gradient) {
   for (Operation* user : gradient.getX().getUsers()) {
     auto loss = dyn_cast<LinearCrossEntropyOp>(user);
-    if (loss && loss.getOperands() == gradient.getOperands().drop_back() &&
-        !dependsOn(gradient, loss)) {
+    if (loss && Definition(loss) == Definition(gradient) && !dependsOn(gradient, loss)) {
       return loss;
     }
   }
@@ -57,48 +80,56 @@ struct ChunkLoss : impl::ChunkLossPassBase<ChunkLoss> {
          static_cast<int64_t>(std::bit_ceil<uint64_t>(llvm::divideCeil(rows, kMaxChunks)))});
   }
 
-  Tensor padClasses(Tensor weight) const {
-    int64_t missing = (class_multiple - weight.shape()[0] % class_multiple) % class_multiple;
-    if (missing == 0) return weight;
-    Builder& b = weight.builder();
-    return concat({weight, b.constant(b.floats({missing, weight.shape()[1]}), 0)}, 0);
+  /// Pads a weight or a bias with zeros.
+  Tensor padClasses(Tensor x) const {
+    if (!x || x.shape()[0] % class_multiple == 0) return x;
+    Shape missing(x.shape());
+    missing[0] = class_multiple - missing[0] % class_multiple;
+    return concat({x, x.builder().constant(x.builder().floats(missing), 0)}, 0);
   }
 
   /// Replaces a loss, its gradient, or both; the other is null.
   void expand(LinearCrossEntropyOp loss, LinearCrossEntropyGradOp gradient) const {
     Operation* anchor = gradient ? gradient.getOperation() : loss.getOperation();
+    Definition given = gradient ? Definition(gradient) : Definition(loss);
     Builder b(anchor);
-    Tensor x = b(anchor->getOperand(0));
-    int64_t classes = shapeOf(anchor->getOperand(1))[0];
-    Tensor weight = padClasses(b(anchor->getOperand(1)));
-    Tensor labels = b(anchor->getOperand(2));
+    int64_t classes = shapeOf(given.weight)[0];
+    Tensor weight = padClasses(b(given.weight));
+    Tensor bias = padClasses(b(given.bias));
 
     SmallVector<Tensor> losses;
     SmallVector<Tensor> x_gradients;
     Tensor weight_gradient;
-    int64_t rows = x.shape()[0];
+    Tensor bias_gradient;
+    int64_t rows = shapeOf(given.x)[0];
     int64_t chunk_rows = rowsPerChunk(rows, weight);
     for (int64_t start = 0; start < rows; start += chunk_rows) {
-      auto chunk = [&](Tensor whole) {
-        return slice(whole, 0, start, std::min(chunk_rows, rows - start));
+      auto chunk = [&](Value whole) {
+        return slice(b(whole), 0, start, std::min(chunk_rows, rows - start));
       };
       b.deriveFrom(anchor, loss ? Phase::Forward : Phase::Backward);
-      Tensor inputs = chunk(x);
+      Tensor inputs = chunk(given.x);
       Tensor logits = matmul(inputs, transpose(weight));
-      CrossEntropy entropy(logits, chunk(labels), classes);
+      if (bias) logits = logits + bias;
+      CrossEntropy entropy(logits, chunk(given.labels), given.z_weight, classes);
       if (loss) losses.push_back(entropy.losses());
       if (!gradient) continue;
 
       b.deriveFrom(anchor, Phase::Backward);
-      Tensor error = entropy.logitsGradient(chunk(b(gradient.getLossGrad())));
-      x_gradients.push_back(matmul(error, weight));
-      Tensor term = matmul(transpose(error), inputs);
-      weight_gradient = weight_gradient ? weight_gradient + term : term;
+      Tensor error = entropy.logitsGradient(chunk(gradient.getLossGrad()));
+      if (isRead(gradient.getBiasGrad())) accumulate(bias_gradient, columnSum(error));
+      if (isRead(gradient.getXGrad())) x_gradients.push_back(matmul(error, weight));
+      if (isRead(gradient.getWeightGrad())) {
+        accumulate(weight_gradient, matmul(transpose(error), inputs));
+      }
     }
 
-    if (gradient) {
-      gradient->replaceAllUsesWith(
-          ValueRange{concat(x_gradients, 0), slice(weight_gradient, 0, 0, classes)});
+    if (!x_gradients.empty()) gradient.getXGrad().replaceAllUsesWith(concat(x_gradients, 0));
+    if (weight_gradient) {
+      gradient.getWeightGrad().replaceAllUsesWith(slice(weight_gradient, 0, 0, classes));
+    }
+    if (bias_gradient) {
+      gradient.getBiasGrad().replaceAllUsesWith(slice(bias_gradient, 0, 0, classes));
     }
     b.deriveFrom(anchor, Phase::Forward);
     if (loss) loss.replaceAllUsesWith(Value(concat(losses, 0)));

@@ -117,6 +117,15 @@ class Grouper {
     }
 
     Demand demand = std::move(demands_[op]);
+    if (isWidening(op)) {
+      // A weight that is stored in bf16 stays so in memory, for every kernel that can read it.
+      demand.groups.remove_if([&](const auto& use) {
+        bool widens = canWiden(*use.first);
+        if (widens) add(op, *use.first, use.second);
+        return widens;
+      });
+      if (demand.groups.empty() && !demand.escapes) return;
+    }
     auto is_too_deep = [&](const auto& use) {
       return isa<ReshapeOp>(op) && use.second.reshapes >= kMaxReshapes;
     };
@@ -129,6 +138,12 @@ class Grouper {
     Group& group = groups_.emplace_back(Group{.root = op});
     group.result.outputs.assign(op->result_begin(), op->result_end());
     add(op, group, {});
+  }
+
+  /// A library takes no mix of bf16 and f32, and a group without a concat or a gather may yet
+  /// become a library's call.
+  bool canWiden(const Group& group) const {
+    return !library_calls_ || llvm::any_of(group.result.members, llvm::IsaPred<ConcatOp, GatherOp>);
   }
 
   /// Joins the group that runs first, so that any other user finds the value already written.

@@ -101,7 +101,7 @@ class Narrower {
     SmallVector<Value> inputs;
     for (auto [input, value] : llvm::enumerate(call.getInputs())) {
       std::optional<bool> is_narrow;
-      if (isMultipliedInput(kernel, input)) {
+      if (isMultipliedInput(kernel, input) || isBf16(kernel.getInputs()[input])) {
         is_narrow = true;
       } else if (anchorOf(kernel).kind == KernelKind::kMatmul && !shapeOf(value).empty()) {
         // A library adds to a product only what has the type of its result.
@@ -109,7 +109,12 @@ class Narrower {
       }
       inputs.push_back(inPrecision(b, value, is_narrow));
     }
-    ValueRange outputs = callVariant(b, kernel.clone(), inputs, types);
+    // What only widens a weight has nothing left to do if its result is to be bf16 again.
+    bool is_idle = llvm::hasSingleElement(kernel.getBody()->without_terminator()) &&
+                   isWidening(&kernel.getBody()->front()) &&
+                   llvm::equal(types, call.getInputs().getTypes());
+    ValueRange outputs =
+        is_idle ? ValueRange(inputs) : callVariant(b, kernel.clone(), inputs, types);
     for (auto [old_value, new_value] : llvm::zip(call.getOutputs(), outputs)) {
       replacements_[old_value] = new_value;
     }
@@ -154,7 +159,7 @@ class Narrower {
                          mlir::TypeRange outputs) {
     auto inside = mlir::OpBuilder::atBlockBegin(kernel->getBody());
     for (auto [argument, input] : llvm::zip(kernel->getInputs(), inputs)) {
-      if (!isBf16(input)) continue;
+      if (argument.getType() == input.getType()) continue;
       auto widened = ConvertOp::create(inside, kernel->getLoc(), argument.getType(), argument);
       argument.replaceAllUsesExcept(widened, widened);
       argument.setType(input.getType());

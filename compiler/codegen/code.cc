@@ -178,6 +178,8 @@ Expr convert(Expr x, Type element_type) {
   if (source.isIndex() || element_type.isIndex()) {
     return make<arith::IndexCastOp>(code, type, x.value());
   }
+  if (element_type.isF64()) return make<arith::ExtFOp>(code, type, x.value());
+  if (source.isF64()) return make<arith::TruncFOp>(code, type, x.value());
   return isFloat(x) ? saturateToI32(x, type) : make<arith::SIToFPOp>(code, type, x.value());
 }
 

@@ -19,6 +19,23 @@ bool isVisible(Value value, mlir::Block* from) {
   return value.getParentRegion()->isAncestor(from->getParent());
 }
 
+/// Bounds on an expression whose dimension i lies in [0, extents[i]).
+std::pair<int64_t, int64_t> rangeOf(AffineExpr expr, ArrayRef<int64_t> extents) {
+  if (auto constant = dyn_cast<mlir::AffineConstantExpr>(expr)) {
+    return {constant.getValue(), constant.getValue()};
+  }
+  if (auto dimension = dyn_cast<mlir::AffineDimExpr>(expr)) {
+    return {0, extents[dimension.getPosition()] - 1};
+  }
+  auto binary = cast<mlir::AffineBinaryOpExpr>(expr);
+  auto [least, most] = rangeOf(binary.getLHS(), extents);
+  auto [rhs, rhs_most] = rangeOf(binary.getRHS(), extents);
+  if (expr.getKind() == AffineExprKind::Add) return {least + rhs, most + rhs_most};
+  if (expr.getKind() == AffineExprKind::Mul) return std::minmax({least * rhs, most * rhs});
+  if (expr.getKind() == AffineExprKind::Mod) return {0, rhs - 1};
+  return {llvm::divideFloorSigned(least, rhs), llvm::divideFloorSigned(most, rhs)};
+}
+
 /// Lanes 0, 1, ... of each vector in turn.
 Expr interleave(Expr first, Expr second) {
   SmallVector<int64_t> lanes;
@@ -233,7 +250,14 @@ Expr Elements::evaluate(AffineExpr expr, bool all_lanes) {
   Expr rhs = evaluate(binary.getRHS(), all_lanes);
   if (expr.getKind() == AffineExprKind::Add) return lhs + rhs;
   if (expr.getKind() == AffineExprKind::Mul) return lhs * rhs;
-  return expr.getKind() == AffineExprKind::Mod ? lhs % rhs : lhs / rhs;
+
+  // Division is unsigned, but simplifying the index of a reversed axis can leave a negative
+  // dividend.
+  int64_t divisor = cast<mlir::AffineConstantExpr>(binary.getRHS()).getValue();
+  int64_t lift = ceilDiv(std::max<int64_t>(0, -rangeOf(binary.getLHS(), extents_).first), divisor);
+  if (lift == 0) return expr.getKind() == AffineExprKind::Mod ? lhs % rhs : lhs / rhs;
+  lhs = lhs + lift * divisor;
+  return expr.getKind() == AffineExprKind::Mod ? lhs % rhs : lhs / rhs - lift;
 }
 
 Expr Elements::evaluateAs(AffineExpr expr, Type type) {

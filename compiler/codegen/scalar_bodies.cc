@@ -2,12 +2,37 @@
 
 #include <cmath>
 #include <limits>
+#include <numbers>
 
 #include "llvm/ADT/TypeSwitch.h"
 
 #include "dialects/graph/philox.h"
 
 namespace reprise::codegen {
+namespace {
+
+/// The sine of x, after `shift_turns` of the circle are added to it. Rotary embeddings take angles
+/// of 1e5 and more, of which f32 could not find the remainder, so the work is done in f64.
+Expr sine(Expr x, double shift_turns) {
+  constexpr double kTurn = 2 * std::numbers::pi;
+  // A sum with this has no bits left for a fraction. Rounding would otherwise call a library.
+  constexpr double kRounder = 0x1.8p52;
+  Expr turns = convert(x, x.code().ops().getF64Type()) * (1 / kTurn) + shift_turns;
+  turns = turns - ((turns + kRounder) - kRounder);
+  Expr angle =
+      select(turns > 0.25, 0.5 - turns, select(turns < -0.25, -0.5 - turns, turns)) * kTurn;
+
+  // Within a quarter turn, Taylor's series to the 13th power is good to 7e-10.
+  Expr square = angle * angle;
+  Term series = 1;
+  for (int power = 13; power > 1; power -= 2) {
+    series = 1 - square * (1.0 / (power * (power - 1))) * series;
+  }
+  // Only angles too large for `kRounder` need the bounds.
+  return minimum(maximum(convert(angle * series, x.elementType()), -1), 1);
+}
+
+}  // namespace
 
 Expr emitElementwise(Operation* op, ArrayRef<Expr> operands) {
   using namespace graph;
@@ -19,6 +44,8 @@ Expr emitElementwise(Operation* op, ArrayRef<Expr> operands) {
       .Case([&](SqrtOp) { return sqrt(x[0]); })
       .Case([&](TanhOp) { return tanh(x[0]); })
       .Case([&](ErfOp) { return erf(x[0]); })
+      .Case([&](SinOp) { return sine(x[0], 0); })
+      .Case([&](CosOp) { return sine(x[0], 0.25); })
       .Case([&](AddOp) { return x[0] + x[1]; })
       .Case([&](SubOp) { return x[0] - x[1]; })
       .Case([&](MulOp) { return x[0] * x[1]; })

@@ -25,6 +25,9 @@ std::unique_ptr<Emitter> Emitter::create(graph::KernelOp kernel, const Target& t
     case KernelKind::kScatter:
       return createScatterEmitter(cast<ScatterAddOp>(op), target);
     case KernelKind::kMatmul:
+      if (shapeOf(op->getResult(0)).end()[-2] == 1) {
+        return createOneRowEmitter(cast<MatmulOp>(op), target);
+      }
       return createMatmulEmitter(cast<MatmulOp>(op), target);
     case KernelKind::kAttention:
       return createAttentionEmitter(cast<AttentionOp>(op), target);

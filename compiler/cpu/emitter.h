@@ -64,6 +64,7 @@ std::unique_ptr<Emitter> createColumnsEmitter(graph::ReduceOp op, const Target& 
 std::unique_ptr<Emitter> createConcatEmitter(graph::ConcatOp op, const Target& target);
 std::unique_ptr<Emitter> createScatterEmitter(graph::ScatterAddOp op, const Target& target);
 std::unique_ptr<Emitter> createMatmulEmitter(graph::MatmulOp op, const Target& target);
+std::unique_ptr<Emitter> createOneRowEmitter(graph::MatmulOp op, const Target& target);
 std::unique_ptr<Emitter> createAttentionEmitter(graph::AttentionOp op, const Target& target);
 std::unique_ptr<Emitter> createAttentionEmitter(graph::AttentionGradOp op, const Target& target);
 

@@ -142,7 +142,8 @@ AttentionProblem problemOf(Op op) {
           .key = headsInput(op.getKey()),
           .value = headsInput(op.getValue()),
           .stream = optional(op.getStream()),
-          .key_mask = optional(op.getKeyMask())};
+          .key_mask = optional(op.getKeyMask()),
+          .first_key = optional(op.getFirstKey())};
 }
 
 absl::StatusOr<AttentionLaunches> plan(KernelOp kernel, AttentionOp op) {

@@ -52,9 +52,11 @@ Tensor RowStatistics::standardize(Tensor x) const {
   return x * alongRows(inverse_deviation, x);
 }
 
-CrossEntropy::CrossEntropy(Tensor logits, Tensor labels, std::optional<int64_t> classes)
+CrossEntropy::CrossEntropy(Tensor logits, Tensor labels, double z_weight,
+                           std::optional<int64_t> classes)
     : logits_(logits),
       labels_(labels),
+      z_weight_(z_weight),
       classes_(classes.value_or(logits.shape().back())),
       logsumexp_(rowLogSumExp(withoutPadding())) {}
 
@@ -74,11 +76,15 @@ Tensor CrossEntropy::isCounted() const { return compare(Comparison::GreaterOrEqu
 
 Tensor CrossEntropy::losses() const {
   Tensor loss = logsumexp_ - rowSum(select(isLabel(), logits_, 0));
+  if (z_weight_ != 0) loss = loss + logsumexp_ * logsumexp_ * z_weight_;
   return select(isCounted(), loss, 0);
 }
 
 Tensor CrossEntropy::logitsGradient(Tensor losses_gradient) const {
   Tensor probability = exp(withoutPadding() - alongRows(logsumexp_, logits_));
+  if (z_weight_ != 0) {
+    probability = probability * alongRows(logsumexp_ * (2 * z_weight_) + 1, logits_);
+  }
   Tensor error = probability - toFloats(isLabel());
   return error * alongRows(select(isCounted(), losses_gradient, 0), logits_);
 }
@@ -139,8 +145,13 @@ SmallVector<Value> AttentionOp::decompose(Builder& b) {
   if (getKeyMask()) {
     scores = select(broadcast(b(getKeyMask()), scores.shape(), {0, 3}), scores, -kInfinity);
   }
+  if (getFirstKey()) {
+    Tensor first = broadcast(b(getFirstKey()), scores.shape(), {0, 2});
+    Tensor visible = compare(Comparison::GreaterOrEqual, b.iota(scores.shape(), 3), first);
+    scores = select(visible, scores, -kInfinity);
+  }
   Tensor logsumexp = rowLogSumExp(scores);
-  if (getKeyMask()) {
+  if (getKeyMask() || getFirstKey()) {
     Tensor sees_keys =
         compare(Comparison::NotEqual, reduce(Reduction::Max, scores, {3}), -kInfinity);
     logsumexp = select(sees_keys, logsumexp, kInfinity);
@@ -151,7 +162,9 @@ SmallVector<Value> AttentionOp::decompose(Builder& b) {
 }
 
 SmallVector<Value> LinearCrossEntropyOp::decompose(Builder& b) {
-  return {CrossEntropy(matmul(b(getX()), transpose(b(getWeight()))), b(getLabels())).losses()};
+  Tensor logits = matmul(b(getX()), transpose(b(getWeight())));
+  if (getBias()) logits = logits + b(getBias());
+  return {CrossEntropy(logits, b(getLabels()), getZWeight().convertToDouble()).losses()};
 }
 
 }  // namespace reprise::graph

@@ -29,8 +29,10 @@ struct RowStatistics {
 /// The cross-entropy of rows of logits. A row with a negative label counts for nothing.
 class CrossEntropy {
  public:
-  /// Logits past the first `classes` are padding.
-  CrossEntropy(Tensor logits, Tensor labels, std::optional<int64_t> classes = std::nullopt);
+  /// A row's loss gains `z_weight` times the square of its logsumexp. Logits past the first
+  /// `classes` are padding.
+  CrossEntropy(Tensor logits, Tensor labels, double z_weight = 0,
+               std::optional<int64_t> classes = std::nullopt);
 
   Tensor losses() const;
   Tensor logitsGradient(Tensor losses_gradient) const;
@@ -43,6 +45,7 @@ class CrossEntropy {
 
   Tensor logits_;
   Tensor labels_;
+  double z_weight_;
   int64_t classes_;
   Tensor logsumexp_;
 };

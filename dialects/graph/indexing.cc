@@ -74,10 +74,6 @@ AffineExpr dropDivisions(AffineExpr expr, ArrayRef<int64_t> extents) {
   return expr.getKind() == AffineExprKind::Mod ? remainder : quotient;
 }
 
-bool isWidening(Operation* op) {
-  return isa<ConvertOp>(op) && typeOf(op->getOperand(0)).getElementType().isBF16();
-}
-
 /// An index of one dimension for each axis.
 Index identityIndex(Value tensor) {
   Index index;
@@ -124,6 +120,8 @@ std::optional<int64_t> strideOf(AffineExpr expr, unsigned dimension) {
   if (expr.getKind() != AffineExprKind::Mul) return std::nullopt;
   return *lhs * cast<mlir::AffineConstantExpr>(binary.getRHS()).getValue();
 }
+
+bool isWidening(Operation* op) { return isa<ConvertOp>(op) && isBf16(op->getOperand(0)); }
 
 Value throughViews(Value tensor, Index& index) {
   for (Operation* op = tensor.getDefiningOp(); op && (isa<ViewOp>(op) || isWidening(op));

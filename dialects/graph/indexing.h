@@ -22,7 +22,10 @@ AffineExpr simplifyIndex(AffineExpr expr, ArrayRef<int64_t> extents);
 /// How much `expr` grows when `dimension` grows by one, if that is a constant.
 std::optional<int64_t> strideOf(AffineExpr expr, unsigned dimension);
 
-/// Follows views, and widenings of bf16, to the value that they show. Rewrites `index` to match.
+/// Whether the op converts from bf16.
+bool isWidening(Operation* op);
+
+/// Follows views and widenings to the value that they show. Rewrites `index` to match.
 Value throughViews(Value tensor, Index& index);
 Value throughViews(Value tensor);
 

@@ -110,6 +110,7 @@ void forEachQuery(Op op, const Values& values, function_ref<void(const Query&)> 
     Query query{.row = row, .logsumexp_row = (batch * heads + head) * queries + position};
     for (int64_t key = 0; key < (op.getCausal() ? position + 1 : keys); ++key) {
       if (op.getKeyMask() && values.at(op.getKeyMask())[batch * keys + key] == 0) continue;
+      if (op.getFirstKey() && key < values.at(op.getFirstKey())[row / heads]) continue;
       query.key_rows.push_back((batch * keys + key) * groups + head / (heads / groups));
       query.weights.push_back(op.getScale().convertToDouble() *
                               dot(rowOf(values.at(op.getQuery()), row, size),
@@ -162,10 +163,10 @@ Results evaluate(AttentionGradOp op, const Values& values) {
   return results;
 }
 
-/// Visits each counted row, with its label and its log-probabilities.
+/// Visits each counted row, with its label, its logits and their logsumexp.
 template <typename Op>
 void forEachLabel(Op op, const Values& values,
-                  function_ref<void(int64_t, int64_t, const Elements&)> visit) {
+                  function_ref<void(int64_t, int64_t, const Elements&, double)> visit) {
   int64_t width = shapeOf(op.getX())[1];
   for (auto [row, label] : llvm::enumerate(values.at(op.getLabels()))) {
     if (label < 0) continue;
@@ -173,32 +174,38 @@ void forEachLabel(Op op, const Values& values,
     for (auto [index, logit] : llvm::enumerate(logits)) {
       logit = dot(rowOf(values.at(op.getX()), row, width),
                   rowOf(values.at(op.getWeight()), index, width));
+      if (op.getBias()) logit += values.at(op.getBias())[index];
     }
-    double logsumexp = logSumExp(logits);
-    for (double& logit : logits) logit -= logsumexp;
-    visit(row, std::min(static_cast<int64_t>(label), std::ssize(logits) - 1), logits);
+    visit(row, std::min(static_cast<int64_t>(label), std::ssize(logits) - 1), logits,
+          logSumExp(logits));
   }
 }
 
 Results evaluate(LinearCrossEntropyOp op, const Values& values) {
   Results results = zerosFor(op);
-  forEachLabel(op, values, [&](int64_t row, int64_t label, const Elements& log_probabilities) {
-    results[0][row] = -log_probabilities[label];
-  });
+  forEachLabel(
+      op, values, [&](int64_t row, int64_t label, const Elements& logits, double logsumexp) {
+        results[0][row] =
+            logsumexp - logits[label] + op.getZWeight().convertToDouble() * logsumexp * logsumexp;
+      });
   return results;
 }
 
 Results evaluate(LinearCrossEntropyGradOp op, const Values& values) {
   Results results = zerosFor(op);
   int64_t width = shapeOf(op.getX())[1];
-  forEachLabel(op, values, [&](int64_t row, int64_t label, const Elements& log_probabilities) {
-    for (int64_t c = 0; c < std::ssize(log_probabilities); ++c) {
-      double error = std::exp(log_probabilities[c]) - (c == label ? 1 : 0);
-      error *= values.at(op.getLossGrad())[row];
-      addScaled(rowOf(results[0], row, width), error, rowOf(values.at(op.getWeight()), c, width));
-      addScaled(rowOf(results[1], c, width), error, rowOf(values.at(op.getX()), row, width));
-    }
-  });
+  forEachLabel(
+      op, values, [&](int64_t row, int64_t label, const Elements& logits, double logsumexp) {
+        double slope = 1 + 2 * op.getZWeight().convertToDouble() * logsumexp;
+        for (int64_t c = 0; c < std::ssize(logits); ++c) {
+          double error = slope * std::exp(logits[c] - logsumexp) - (c == label ? 1 : 0);
+          error *= values.at(op.getLossGrad())[row];
+          addScaled(rowOf(results[0], row, width), error,
+                    rowOf(values.at(op.getWeight()), c, width));
+          addScaled(rowOf(results[1], c, width), error, rowOf(values.at(op.getX()), row, width));
+          if (op.getBias()) results[2][c] += error;
+        }
+      });
   return results;
 }
 

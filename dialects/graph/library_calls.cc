@@ -3,10 +3,13 @@
 namespace reprise::graph {
 namespace {
 
-/// Constants and iotas are in no memory.
+/// Constants and iotas are in no memory, and libraries read no axis backwards.
 std::optional<StridedView> viewOfMemory(Value tensor) {
   std::optional<StridedView> view = stridedViewOf(tensor);
-  if (view && llvm::isa_and_present<ConstantOp, IotaOp>(view->source.getDefiningOp())) return {};
+  if (!view || llvm::isa_and_present<ConstantOp, IotaOp>(view->source.getDefiningOp()) ||
+      llvm::any_of(view->strides, [](int64_t stride) { return stride < 0; })) {
+    return std::nullopt;
+  }
   return view;
 }
 

@@ -89,6 +89,10 @@ LogicalResult verifyAttention(Op op) {
   if (op.getKeyMask() && failed(expectShape(op, "a mask", op.getKeyMask(), key.take_front(2)))) {
     return failure();
   }
+  if (op.getFirstKey() &&
+      failed(expectShape(op, "first keys", op.getFirstKey(), query.take_front(2)))) {
+    return failure();
+  }
   if (query[2] % key[2] != 0) return op.emitOpError("needs a whole number of heads in each group");
   if (op.getCausal() && query[1] != key[1]) {
     return op.emitOpError("needs as many keys as queries to be causal");
@@ -109,6 +113,10 @@ LogicalResult verifyLinearCrossEntropy(Op op, Value losses) {
   ArrayRef<int64_t> x = shapeOf(op.getX());
   int64_t classes = shapeOf(op.getWeight())[0];
   if (classes > kMaxIndex) return op.emitOpError("has more than 2^31 classes");
+  if (op.getBias() && failed(expectShape(op, "a bias", op.getBias(), {classes}))) return failure();
+  if (!op.getZWeight().isFinite() || op.getZWeight().convertToDouble() < 0) {
+    return op.emitOpError("needs a finite z_weight of at least 0");
+  }
   return success(succeeded(expectShape(op, "a weight", op.getWeight(), {classes, x[1]})) &&
                  succeeded(expectShape(op, "labels", op.getLabels(), {x[0]})) &&
                  succeeded(expectShape(op, "losses", losses, {x[0]})));
@@ -336,6 +344,10 @@ LogicalResult LinearCrossEntropyOp::verify() {
 }
 
 LogicalResult LinearCrossEntropyGradOp::verify() {
+  auto type_of = [](Value optional) { return optional ? optional.getType() : Type(); };
+  if (type_of(getBias()) != type_of(getBiasGrad())) {
+    return emitOpError("needs a third result like its bias if it has one, and none otherwise");
+  }
   return verifyLinearCrossEntropy(*this, getLossGrad());
 }
 

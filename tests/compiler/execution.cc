@@ -5,10 +5,21 @@
 #include <random>
 
 #include "runtime/format/settings.h"
+#include "support/dtype.h"
 #include "tests/support/testing.h"
 
 namespace reprise::test {
 namespace {
+
+struct Bf16 {
+  Bf16& operator=(double value) {
+    bits = narrowToBF16(static_cast<float>(value));
+    return *this;
+  }
+  operator double() const { return widenBF16(bits); }
+
+  uint16_t bits;
+};
 
 /// Calls `visit` with room for a variable's elements, in their own type.
 template <typename Visitor>
@@ -18,6 +29,8 @@ void withBuffer(const schema::Variable& variable, Visitor visit) {
     visit(std::vector<float>(bytes / sizeof(float)));
   } else if (variable.element_type() == schema::ElementType::I32) {
     visit(std::vector<int32_t>(bytes / sizeof(int32_t)));
+  } else if (variable.element_type() == schema::ElementType::BF16) {
+    visit(std::vector<Bf16>(bytes / sizeof(Bf16)));
   } else {
     visit(std::vector<uint8_t>(bytes));
   }
@@ -68,6 +81,7 @@ Tensors randomVariables(const Graph& graph, uint32_t seed, Ranges ranges) {
     for (int64_t i = 0; i < variable.elements; ++i) {
       double unit = std::ldexp(random(), -32);
       double number = static_cast<float>(ranges.least + unit * (ranges.most - ranges.least));
+      if (variable.is_bf16) number = widenBF16(narrowToBF16(static_cast<float>(number)));
       double key = static_cast<int32_t>(random());
       variables[variable.name].push_back(variable.is_float ? number
                                          : variable.name == format::kRandomKey

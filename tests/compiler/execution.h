@@ -12,7 +12,7 @@ namespace reprise::test {
 
 cpu::Target hostTarget();
 
-/// Seeded values for every variable that a graph loads. Floats are exact in f32 and lie in
+/// Seeded values for every variable that a graph loads. Floats are exact in their type and lie in
 /// [least, most); integers lie in [0, limit).
 struct Ranges {
   double least = -1;

@@ -23,7 +23,7 @@ using namespace graph;
 std::string expandTypes(std::string text) {
   text = std::regex_replace(text, std::regex(R"(\[\[\]\])"), "tensor<f32>");
   text = std::regex_replace(text, std::regex(R"(\[\[([0-9x]+)\]\])"), "tensor<$1xf32>");
-  return std::regex_replace(text, std::regex(R"(\[\[([0-9xi]+)\]\])"), "tensor<$1>");
+  return std::regex_replace(text, std::regex(R"(\[\[([0-9xibf]+)\]\])"), "tensor<$1>");
 }
 
 }  // namespace
@@ -119,9 +119,9 @@ std::vector<Declaration> Graph::loaded() const {
   std::vector<Declaration> declarations;
   for (VariableOp variable : state_->module->getOps<VariableOp>()) {
     if (variable.getKind() == VariableKind::Output) continue;
+    Type element = variable.getType().getElementType();
     declarations.push_back({variable.getSymName().str(), variable.getType().getNumElements(),
-                            variable.getType().getElementType().isF32(),
-                            variable.getKind() == VariableKind::Parameter});
+                            isa<mlir::FloatType>(element), element.isBF16(), variable.isTrained()});
   }
   return declarations;
 }

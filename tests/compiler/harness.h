@@ -20,6 +20,8 @@ struct Declaration {
   std::string name;
   int64_t elements = 0;
   bool is_float = true;
+  bool is_bf16 = false;
+  /// And not frozen.
   bool is_parameter = false;
 };
 

@@ -75,6 +75,59 @@ TEST(Polynomials, AreAccurateOverTheWholeRange) {
   }
 }
 
+TEST(Polynomials, SineAndCosineKeepTheirAccuracyAtLargeAngles) {
+  std::vector<double> x = {0, kInfinity, kNan, 3e38F};
+  for (int i = 0; x.size() < 2048; ++i) {
+    double magnitude = static_cast<float>(std::exp(-4 + i * 0.02));
+    x.insert(x.end(), {magnitude, -magnitude});
+  }
+  Graph graph = OpCase{.inputs = {"2048"}, .body = R"(
+    %s = graph.sin %a : [[2048]]
+    %c = graph.cos %a : [[2048]]
+    graph.return %s, %c : [[2048]], [[2048]])"}
+                    .graph();
+  Tensors actual = runPoisoned(graph.storeResults().compile(hostTarget()), {{"a", x}});
+  EXPECT_EQ(actual["result0"][0], 0);
+  EXPECT_EQ(actual["result1"][0], 1);
+  EXPECT_TRUE(std::isnan(actual["result0"][1]) && std::isnan(actual["result1"][2]));
+  EXPECT_LE(std::abs(actual["result0"][3]), 1);
+  // The angles reach 1e7, and the bound is one rounding of f32.
+  for (size_t i = 4; i < x.size(); ++i) {
+    EXPECT_NEAR(actual["result0"][i], std::sin(x[i]), 0x1p-24) << "at " << x[i];
+    EXPECT_NEAR(actual["result1"][i], std::cos(x[i]), 0x1p-24) << "at " << x[i];
+  }
+}
+
+// A NaN would survive its weight of zero.
+TEST(Attention, NeverReadsABlockOfKeysThatIsWhollyHidden) {
+  Graph graph = OpCase{.inputs = {"1x2x1x4", "1x192x1x4", "1x192xi1", "1x2xi32"}, .body = R"(
+    %r, %l = graph.attention %a, %b, %b mask %c from %d {scale = 1.0}
+        : ([[1x2x1x4]], [[1x192x1x4]], [[1x192x1x4]], [[1x192xi1]], [[1x2xi32]])
+        -> ([[1x2x1x4]], [[1x1x2]])
+    graph.return %r : [[1x2x1x4]])"}
+                    .graph();
+  Tensors variables = randomVariables(graph.weighResults().run("autodiff").storeResults(), 1);
+  variables["d"] = {90, 64};
+  std::fill_n(variables["c"].begin() + 128, 64, 0);
+  for (int first : {0, 128}) std::fill_n(variables["b"].begin() + first * 4, 64 * 4, kNan);
+  Tensors actual = runPoisoned(graph.compile(hostTarget()), variables);
+  EXPECT_TRUE(areClose(actual, graph.interpret(variables), 1e-5));
+  EXPECT_TRUE(std::isfinite(actual["gradient.a"][0]));
+}
+
+TEST(FrozenWeights, AreNeverWidenedInMemoryOnACpu) {
+  Graph graph = OpCase{.inputs = {"2x256", "4096x256xbf16", "2xi32"}, .body = R"(
+    %w = graph.convert %b : ([[4096x256xbf16]]) -> [[4096x256]]
+    %e = graph.gather %w, %c : ([[4096x256]], [[2xi32]]) -> [[2x256]]
+    %x = graph.mul %e, %a : [[2x256]]
+    %r = graph.linear_cross_entropy %x, %w, %c : ([[2x256]], [[4096x256]], [[2xi32]]) -> [[2]]
+    graph.return %r : [[2]])"}
+                    .graph();
+  graph.weighResults().run("autodiff").storeResults();
+  constexpr int64_t kWeightBytes = 4096 * 256 * 2;
+  EXPECT_LT(graph.compile(hostTarget(), {.max_threads = 1}).arena_bytes, kWeightBytes * 3 / 2);
+}
+
 TEST(Attention, SurvivesScoresThatWouldOverflow) {
   Graph graph = OpCase{.inputs = {"1x70x1x4", "1x70x1x4", "1x70x1x4"}, .body = R"(
     %r, %l = graph.attention %a, %b, %c {causal, scale = 256.0}

@@ -28,9 +28,11 @@ void addElementwise(Cases& cases) {
   auto body = [](const std::string& op) {
     return Substitute("%r = graph.$0 : [[3x37]]\ngraph.return %r : [[3x37]]", op);
   };
-  for (const char* op : {"neg", "exp", "tanh", "erf"}) {
+  for (const char* op : {"neg", "exp", "tanh", "erf", "sin", "cos", "total"}) {
     cases.push_back({op, {"3x37"}, body(StrCat(op, " %a")), kWide});
   }
+  cases.back().has_gradient = false;
+  cases.push_back({"swish", {"3x37"}, body("swish %a slope 1.702"), kWide});
   for (const char* op : {"log", "sqrt"}) {
     cases.push_back({op, {"3x37"}, body(StrCat(op, " %a")), kPositive});
   }
@@ -102,6 +104,24 @@ void addMovement(Cases& cases) {
   cases.push_back(single("transpose_3d", "transpose %a axes [2, 0, 1]", {"3x5x18"}, "18x3x5"));
   cases.push_back(single("slice_rows", "slice %a axis 0 from 2", {"7x19"}, "3x19"));
   cases.push_back(single("slice_columns", "slice %a axis 1 from 3", {"7x41"}, "7x38"));
+  cases.push_back(single("reverse_rows", "reverse %a axis 0", {"7x19"}, "7x19"));
+  cases.push_back(single("reverse_columns", "reverse %a axis 1", {"3x40"}, "3x40"));
+  cases.push_back(single("reverse_halves", "reverse %a axis 1", {"5x2x16"}, "5x2x16"));
+  // Its index divides 12 - i by 6, which simplifies to a division of -i.
+  cases.push_back({"reverse_between_reshapes", {"6x4"}, R"(
+    %t = graph.transpose %a axes [1, 0] : ([[6x4]]) -> [[4x6]]
+    %u = graph.reshape %t : ([[4x6]]) -> [[24]]
+    %s = graph.slice %u axis 0 from 0 : ([[24]]) -> [[13]]
+    %r = graph.reverse %s axis 0 : ([[13]]) -> [[13]]
+    graph.return %r : [[13]])"});
+  cases.push_back({"rotated_halves", {"3x2x32", "3x32"}, R"(
+    %p = graph.reshape %a : ([[3x2x32]]) -> [[3x2x2x16]]
+    %q = graph.reverse %p axis 2 : ([[3x2x2x16]]) -> [[3x2x2x16]]
+    %swapped = graph.reshape %q : ([[3x2x2x16]]) -> [[3x2x32]]
+    %sine = graph.sin %b : [[3x32]]
+    %factor = graph.broadcast %sine axes [0, 2] : ([[3x32]]) -> [[3x2x32]]
+    %r = graph.mul %swapped, %factor : [[3x2x32]]
+    graph.return %r : [[3x2x32]])"});
   cases.push_back(single("concat_rows", "concat %a, %b axis 0", {"2x19", "3x19"}, "5x19"));
   cases.push_back(
       single("concat_columns", "concat %a, %b, %c axis 1", {"3x1", "3x35", "3x4"}, "3x40"));
@@ -189,8 +209,13 @@ void addMatmuls(Cases& cases) {
     int m, n, k;
   };
   // Each passes another edge: of a tile, a strip, a block of columns, the depth, a run of strips.
-  for (auto [m, n, k] :
-       {Size{1, 1, 1}, {5, 3, 2}, {53, 37, 19}, {7, 530, 9}, {13, 21, 523}, {1130, 5, 270}}) {
+  for (auto [m, n, k] : {Size{1, 1, 1},
+                         {1, 139, 37},
+                         {5, 3, 2},
+                         {53, 37, 19},
+                         {7, 530, 9},
+                         {13, 21, 523},
+                         {1130, 5, 270}}) {
     std::string size = Substitute("$0x$1x$2", m, n, k);
     auto shape = [](int rows, int columns) { return StrCat(rows, "x", columns); };
     cases.push_back(
@@ -205,6 +230,12 @@ void addMatmuls(Cases& cases) {
                                 m, n, k)});
   }
   cases.push_back(single("matmul_batched", "matmul %a, %b", {"2x3x7x9", "2x3x9x18"}, "2x3x7x18"));
+  cases.push_back(single("matmul_batched_rows", "matmul %a, %b", {"3x1x9", "3x9x18"}, "3x1x18"));
+  cases.push_back({"matmul_reversed", {"2x7x8", "2x8x16"}, R"(
+    %x = graph.reverse %a axis 0 : ([[2x7x8]]) -> [[2x7x8]]
+    %y = graph.reverse %b axis 1 : ([[2x8x16]]) -> [[2x8x16]]
+    %r = graph.matmul %x, %y : ([[2x7x8]], [[2x8x16]]) -> [[2x7x16]]
+    graph.return %r : [[2x7x16]])"});
   cases.push_back({"matmul_strided", {"7x9x2", "9"}, R"(
     %x = graph.transpose %a axes [2, 0, 1] : ([[7x9x2]]) -> [[2x7x9]]
     %y = graph.broadcast %b axes [1] : ([[9]]) -> [[2x9x18]]
@@ -306,6 +337,71 @@ void addMaskedAttention(Cases& cases) {
   }
 }
 
+void addBoundedAttention(Cases& cases) {
+  // The window is narrower than a block, and the sequence long enough for whole blocks to be
+  // hidden.
+  cases.push_back({"attention_sliding_window", {"1x150x2x8", "1x150x1x8", "1x150x1x8"}, R"(
+    %position = graph.iota axis 1 : [[1x150xi32]]
+    %reach = graph.constant 20.0 : [[1x150xi32]]
+    %first = graph.sub %position, %reach : [[1x150xi32]]
+    %r, %l = graph.attention %a, %b, %c, %stream from %first {causal, dropout = 0.25, scale = 0.6}
+        : ([[1x150x2x8]], [[1x150x1x8]], [[1x150x1x8]], [[4xi32]], [[1x150xi32]])
+        -> ([[1x150x2x8]], [[1x2x150]])
+    graph.return %r : [[1x150x2x8]])"});
+  // Some first keys lie past the end.
+  cases.push_back({"attention_from_any_key",
+                   {"2x21x1x8", "2x70x1x8", "2x21xi32"},
+                   R"(
+    %r, %l = graph.attention %a, %b, %b from %c {scale = 0.6}
+        : ([[2x21x1x8]], [[2x70x1x8]], [[2x70x1x8]], [[2x21xi32]]) -> ([[2x21x1x8]], [[2x1x21]])
+    graph.return %r : [[2x21x1x8]])",
+                   {.limit = 80}});
+
+  // A generator's cache, of which the first 100 keys are filled and the first 70 have expired.
+  for (auto [queries, size] : {std::pair(1, 128), {3, 88}, {1, 104}}) {
+    std::string query = Substitute("1x$0x4x$1", queries, size);
+    std::string cache = Substitute("1x200x2x$0", size);
+    cases.push_back({Substitute("attention_to_cache_$0x$1", queries, size),
+                     {query, cache, cache},
+                     Substitute(R"(
+      %position = graph.iota axis 1 : [[1x200xi32]]
+      %filled = graph.constant 100.0 : [[1x200xi32]]
+      %mask = graph.compare lt %position, %filled : [[1x200xi32]]
+      %first = graph.constant 70.0 : [[1x$2xi32]]
+      %r, %l = graph.attention %a, %b, %c mask %mask from %first {scale = 0.3}
+          : ([[$0]], [[$1]], [[$1]], [[1x200xi1]], [[1x$2xi32]]) -> ([[$0]], [[1x4x$2]])
+      graph.return %r : [[$0]])",
+                                query, cache, queries),
+                     {},
+                     false});
+  }
+}
+
+void addFrozenWeights(Cases& cases) {
+  for (int rows : {1, 9}) {
+    cases.push_back({StrCat("frozen_bf16_layer_", rows),
+                     {StrCat(rows, "x24"), "40x24xbf16", "40xbf16"},
+                     Substitute(R"(
+      %w = graph.convert %b : ([[40x24xbf16]]) -> [[40x24]]
+      %t = graph.transpose %w axes [1, 0] : ([[40x24]]) -> [[24x40]]
+      %p = graph.matmul %a, %t : ([[$0x24]], [[24x40]]) -> [[$0x40]]
+      %v = graph.convert %c : ([[40xbf16]]) -> [[40]]
+      %bias = graph.broadcast %v axes [1] : ([[40]]) -> [[$0x40]]
+      %r = graph.add %p, %bias : [[$0x40]]
+      graph.return %r : [[$0x40]])",
+                                rows)});
+  }
+  cases.push_back({"frozen_bf16_tied_embedding",
+                   {"9x8", "43x8xbf16", "9xi32"},
+                   R"(
+    %w = graph.convert %b : ([[43x8xbf16]]) -> [[43x8]]
+    %e = graph.gather %w, %c : ([[43x8]], [[9xi32]]) -> [[9x8]]
+    %x = graph.mul %e, %a : [[9x8]]
+    %r = graph.linear_cross_entropy %x, %w, %c : ([[9x8]], [[43x8]], [[9xi32]]) -> [[9]]
+    graph.return %r : [[9]])",
+                   {.limit = 43}});
+}
+
 void addLosses(Cases& cases) {
   // A third of the labels are negative, and so ignored.
   std::string loss = R"(
@@ -325,6 +421,16 @@ void addLosses(Cases& cases) {
   add("cross_entropy_of_many_classes", 3, 2, 9000, "graph.return %r : [[$0]]");
   add("cross_entropy_squared", 9, 5, 11,
       "%s = graph.mul %r, %r : [[$0]]\ngraph.return %s : [[$0]]");
+  cases.push_back({"cross_entropy_with_bias_and_z_loss",
+                   {"21x8", "43x8", "21xi32", "43"},
+                   R"(
+    %shift = graph.constant 4.0 : [[21xi32]]
+    %labels = graph.sub %c, %shift : [[21xi32]]
+    %r = graph.linear_cross_entropy %a, %b, %labels, %d {z_weight = 0.125}
+        : ([[21x8]], [[43x8]], [[21xi32]], [[43]]) -> [[21]]
+    graph.return %r : [[21]])",
+                   {.limit = 12}});
+  cases.back().passes = "chunk-loss{max-bytes=1 min-rows=8 class-multiple=16}";
 }
 
 }  // namespace
@@ -339,7 +445,8 @@ Graph OpCase::graph() const {
   std::string letter = "a";
   for (const std::string& type : inputs) {
     const char* kind = type.find('i') == std::string::npos ? "parameter" : "input";
-    variables += Substitute("graph.variable $0 @$1 : [[$2]]\n", kind, letter, type);
+    variables += Substitute("graph.variable $0 @$1 : [[$2]]$3\n", kind, letter, type,
+                            type.ends_with("bf16") ? " {frozen}" : "");
     loads += Substitute("%$0 = graph.load @$0 : [[$1]]\n", letter, type);
     ++letter[0];
   }
@@ -348,8 +455,9 @@ Graph OpCase::graph() const {
 
 std::vector<OpCase> opCases() {
   Cases cases;
-  for (auto* add : {addElementwise, addMovement, addReductions, addMatmuls, addLibraryEpilogue,
-                    addRandom, addAttention, addMaskedAttention, addLosses}) {
+  for (auto* add :
+       {addElementwise, addMovement, addReductions, addMatmuls, addLibraryEpilogue, addRandom,
+        addAttention, addMaskedAttention, addBoundedAttention, addFrozenWeights, addLosses}) {
     add(cases);
   }
   return cases;

@@ -12,7 +12,7 @@ namespace reprise::test {
 
 struct OpCase {
   std::string name;
-  /// The types of %a, %b, ..., such as "4x8" or "4xi32". Those of f32 are parameters.
+  /// The types of %a, %b, ..., such as "4x8" or "4xi32". Floats are parameters, frozen if of bf16.
   std::vector<std::string> inputs;
   /// Ops that end in `graph.return`. They may use %stream and %other_stream.
   std::string body;

@@ -13,6 +13,12 @@ module attributes {graph.version = 1} {
   graph.variable parameter @w : !m {aliases = ["v"], stddev = 0.02}
   // CHECK: graph.variable input @ids : tensor<4xi32> {allows_ignored, index_limit = 4 : i64}
   graph.variable input @ids : !ids {allows_ignored, index_limit = 4}
+  // CHECK: graph.variable parameter @frozen : tensor<8xbf16> {frozen}
+  graph.variable parameter @frozen : tensor<8xbf16> {frozen}
+  // CHECK: graph.variable input @mask : tensor<4xi32> otherwise ones
+  graph.variable input @mask : !ids otherwise ones
+  // CHECK: graph.variable constant @table : tensor<1xf32> {value = array<f32: 5.000000e-01>}
+  graph.variable constant @table : tensor<1xf32> {value = array<f32: 0.5>}
   graph.variable setting @key : tensor<3xi32>
 
   // CHECK: graph.kernel @k attributes {seconds = 1.000000e+00 : f64, workspace_bytes = 64 : i64}
@@ -84,6 +90,19 @@ module attributes {graph.version = 1} {
     // CHECK: graph.linear_cross_entropy_grad %[[W]], %[[W]], %[[IDS]], %[[LOSS]]
     %20:2 = graph.linear_cross_entropy_grad %w, %w, %ids, %loss
         : (!m, !m, !ids, tensor<4xf32>) -> (!m, !m)
+    // CHECK: graph.linear_cross_entropy %[[W]], %[[W]], %[[IDS]], %[[LOSS]] {z_weight = 5.000000e-01 : f64}
+    %biased = graph.linear_cross_entropy %w, %w, %ids, %loss {z_weight = 0.5}
+        : (!m, !m, !ids, tensor<4xf32>) -> tensor<4xf32>
+    // CHECK: graph.attention %[[H]], %[[H]], %[[H]] from %{{.*}} {scale
+    %first = graph.iota axis 1 : tensor<1x4xi32>
+    %bounded:2 = graph.attention %h, %h, %h from %first {scale = 2.0}
+        : (!heads, !heads, !heads, tensor<1x4xi32>) -> (!heads, tensor<1x1x4xf32>)
+    // CHECK: graph.reverse %[[W]] axis 1 : (tensor<4x8xf32>) -> tensor<4x8xf32>
+    %reversed = graph.reverse %w axis 1 : (!m) -> !m
+    // CHECK: graph.swish %[[W]] slope 1.000000e+00 : tensor<4x8xf32>
+    %swish = graph.swish %w slope 1.0 : !m
+    // CHECK: graph.total %[[V]] : tensor<8xf32>
+    %total = graph.total %v : !v
     // CHECK: graph.call @k(%[[W]]) {recomputed} : (tensor<4x8xf32>) -> tensor<4x8xf32>
     %21 = graph.call @k(%w) {recomputed} : (!m) -> !m
     // CHECK: graph.gradient @w, %[[W]] : tensor<4x8xf32>

@@ -213,6 +213,77 @@ graph.kernel @k {
 
 // -----
 
+graph.kernel @k {
+^bb0(%x: tensor<4x2xf32>):
+  // expected-error @+1 {{names axis 2}}
+  %r = graph.reverse %x axis 2 : (tensor<4x2xf32>) -> tensor<4x2xf32>
+}
+
+// -----
+
+graph.kernel @k {
+^bb0(%q: tensor<1x1x1x2xf32>, %first: tensor<1x2xi32>):
+  // expected-error @+1 {{needs first keys of shape [1, 1]}}
+  %r:2 = graph.attention %q, %q, %q from %first {scale = 1.0}
+      : (tensor<1x1x1x2xf32>, tensor<1x1x1x2xf32>, tensor<1x1x1x2xf32>, tensor<1x2xi32>)
+      -> (tensor<1x1x1x2xf32>, tensor<1x1x1xf32>)
+}
+
+// -----
+
+graph.kernel @k {
+^bb0(%x: tensor<4x2xf32>, %i: tensor<4xi32>):
+  // expected-error @+1 {{needs a bias of shape [4]}}
+  %r = graph.linear_cross_entropy %x, %x, %i, %x
+      : (tensor<4x2xf32>, tensor<4x2xf32>, tensor<4xi32>, tensor<4x2xf32>) -> tensor<4xf32>
+}
+
+// -----
+
+graph.kernel @k {
+^bb0(%x: tensor<4x2xf32>, %i: tensor<4xi32>):
+  // expected-error @+1 {{needs a finite z_weight of at least 0}}
+  %r = graph.linear_cross_entropy %x, %x, %i {z_weight = -1.0}
+      : (tensor<4x2xf32>, tensor<4x2xf32>, tensor<4xi32>) -> tensor<4xf32>
+}
+
+// -----
+
+graph.kernel @k {
+^bb0(%x: tensor<4x2xf32>, %i: tensor<4xi32>, %v: tensor<4xf32>):
+  // expected-error @+1 {{needs a third result like its bias}}
+  %r:2 = graph.linear_cross_entropy_grad %x, %x, %i, %v, %v
+      : (tensor<4x2xf32>, tensor<4x2xf32>, tensor<4xi32>, tensor<4xf32>, tensor<4xf32>)
+      -> (tensor<4x2xf32>, tensor<4x2xf32>)
+}
+
+// -----
+
+// expected-error @+1 {{cannot hold bf16}}
+graph.variable parameter @w : tensor<4xbf16>
+
+// -----
+
+// expected-error @+1 {{which only a parameter can be}}
+graph.variable buffer @w : tensor<4xf32> {frozen}
+
+// -----
+
+// expected-error @+1 {{only an input of integers}}
+graph.variable input @x : tensor<4xf32> otherwise ones
+
+// -----
+
+// expected-error @+1 {{needs a value if it is a constant}}
+graph.variable constant @c : tensor<4xf32>
+
+// -----
+
+// expected-error @+1 {{one f32 in its value for each element}}
+graph.variable constant @c : tensor<4xf32> {value = array<f32: 1.0>}
+
+// -----
+
 // expected-error @+1 {{is a weight, so it needs f32 elements}}
 graph.variable parameter @w : tensor<4xi32>
 

@@ -25,6 +25,7 @@ graph.entry @shared {
   %one = graph.constant 1.0 : !losses
   %g:2 = graph.linear_cross_entropy_grad %x, %w, %labels, %one
       : (!x, !w, !labels, !losses) -> (!x, !w)
+  graph.return %g#0, %g#1 : !x, !w
 }
 
 // A gradient that needs the losses cannot share their logits.
@@ -37,4 +38,21 @@ graph.entry @apart {
   %losses = graph.linear_cross_entropy %x, %w, %labels : (!x, !w, !labels) -> !losses
   %g:2 = graph.linear_cross_entropy_grad %x, %w, %labels, %losses
       : (!x, !w, !labels, !losses) -> (!x, !w)
+  graph.return %g#0, %g#1 : !x, !w
+}
+
+// A frozen head's gradient is not computed.
+// CHECK-LABEL: @frozen
+// CHECK: graph.matmul {{.*}} -> tensor<4x100xf32>
+// CHECK: graph.matmul {{.*}} -> tensor<4x8xf32>
+// CHECK: graph.matmul {{.*}} -> tensor<2x100xf32>
+// CHECK: graph.matmul {{.*}} -> tensor<2x8xf32>
+graph.entry @frozen {
+  %x = graph.constant 1.0 : !x
+  %w = graph.constant 1.0 : !w
+  %labels = graph.iota axis 0 : !labels
+  %one = graph.constant 1.0 : !losses
+  %g:2 = graph.linear_cross_entropy_grad %x, %w, %labels, %one
+      : (!x, !w, !labels, !losses) -> (!x, !w)
+  graph.return %g#0 : !x
 }

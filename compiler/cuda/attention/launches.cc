@@ -154,7 +154,8 @@ attention::Schedule scheduleOf(const AttentionProblem& problem, Kernel kernel, T
           static_cast<uint32_t>(cohort_sequences)};
 }
 
-/// Every kernel takes query, key, value, key mask and stream, and then `further_arguments`.
+/// Every kernel takes query, key, value, key mask, first keys and stream, and then
+/// `further_arguments`.
 schema::LaunchT launchOf(const AttentionProblem& problem, const Variant& variant, Kernel kernel,
                          Constants constants,
                          std::initializer_list<schema::Argument> further_arguments) {
@@ -169,9 +170,10 @@ schema::LaunchT launchOf(const AttentionProblem& problem, const Variant& variant
   launch.grid = {constants.schedule.sequences * constants.schedule.blocks_per_sequence, 1, 1};
   launch.threads = attention::kBlockThreads;
   launch.dynamic_shared_bytes = tiling.shared_bytes;
-  launch.arguments = {problem.query.argument, problem.key.argument, problem.value.argument,
-                      problem.key_mask.value_or(null),
-                      variant.has_dropout ? *problem.stream : null};
+  launch.arguments = {
+      problem.query.argument,           problem.key.argument,
+      problem.value.argument,           problem.key_mask.value_or(null),
+      problem.first_key.value_or(null), variant.has_dropout ? *problem.stream : null};
   launch.arguments.insert(launch.arguments.end(), further_arguments);
   launch.constants.assign(bytes.begin(), bytes.end());
   return launch;

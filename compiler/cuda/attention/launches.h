@@ -47,6 +47,8 @@ struct AttentionProblem {
   /// Dense bytes, [batch, keys]; a key with 0 is hidden. A query that sees no key has an output of
   /// zeros and a logsumexp of plus infinity.
   std::optional<schema::Argument> key_mask;
+  /// Dense i32, [batch, queries]; a query sees no key before its own entry.
+  std::optional<schema::Argument> first_key;
 };
 
 struct AttentionGradients {

@@ -12,6 +12,7 @@
 #include <cstring>
 #include <map>
 #include <random>
+#include <span>
 #include <stdexcept>
 #include <utility>
 
@@ -36,6 +37,7 @@ enum Slice {
   kLogsumexp,
   kStream,
   kKeyMask,
+  kFirstKeys,
   kWorkspace,
 };
 
@@ -227,6 +229,7 @@ Arguments argumentsOf(const Case& c) {
                               .logsumexp = schema::Argument(kLogsumexp, 0)};
   if (c.dropout > 0) problem.stream = schema::Argument(kStream, 0);
   if (c.mask != Mask::kNone) problem.key_mask = schema::Argument(kKeyMask, 0);
+  if (c.first_keys != FirstKeys::kNone) problem.first_key = schema::Argument(kFirstKeys, 0);
   return {problem,
           {.output = tensorOf(c, kOutputGrad),
            .query = tensorOf(c, kQueryGrad),
@@ -251,6 +254,14 @@ Inputs inputsOf(const Case& c) {
                    .value = draw(c.keys * c.groups),
                    .output_grad = draw(c.queries * c.heads),
                    .stream = {0x9ABCDEF0, 0x12345678, 41, 7}};
+  for (int64_t i = 0; c.first_keys != FirstKeys::kNone && i < c.batch * c.queries; ++i) {
+    int64_t position = i % c.queries;
+    int64_t length = i < c.queries ? 45 : 150;
+    int64_t any = static_cast<int64_t>(random() % (c.keys + 20)) - 10;
+    inputs.first_keys.push_back(c.first_keys == FirstKeys::kWindow      ? position - 40
+                                : c.first_keys == FirstKeys::kDocuments ? position / length * length
+                                                                        : any);
+  }
   if (c.mask == Mask::kNone) return inputs;
   for (int64_t i = 0; i < c.batch * c.keys; ++i) {
     bool is_first_row = i < c.keys;
@@ -287,9 +298,13 @@ Run runOnSimulator(const Arguments& arguments, const Inputs& inputs, const Order
   Memory memory;
   for (const auto& [member, placement] : operands) memory.exchange(placement, inputs.*member);
   for (const auto& [member, placement] : results) memory.exchange(placement);
-  for (size_t i = 0; i < inputs.key_mask.size(); ++i) memory.at(kKeyMask, i) = inputs.key_mask[i];
-  auto stream = std::bit_cast<std::array<uint8_t, sizeof(inputs.stream)>>(inputs.stream);
-  for (size_t i = 0; i < stream.size(); ++i) memory.at(kStream, i) = stream[i];
+  auto fill = [&](Slice slice, const auto& elements) {
+    auto bytes = std::as_bytes(std::span(elements));
+    for (size_t i = 0; i < bytes.size(); ++i) memory.at(slice, i) = static_cast<uint8_t>(bytes[i]);
+  };
+  fill(kKeyMask, inputs.key_mask);
+  fill(kFirstKeys, inputs.first_keys);
+  fill(kStream, inputs.stream);
 
   AttentionLaunches forward = must(planAttention(p));
   AttentionLaunches backward = must(planAttentionGradient(p, gradients));

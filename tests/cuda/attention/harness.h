@@ -20,6 +20,16 @@ enum class Mask {
   kScattered,
 };
 
+enum class FirstKeys {
+  kNone,
+  /// A query sees itself and the 40 keys before.
+  kWindow,
+  /// Documents of 45 positions in row 0 of the batch, and of 150 in other rows.
+  kDocuments,
+  /// In no order, some before the first key and some past the last.
+  kRandom,
+};
+
 enum class Layout {
   /// Each tensor is dense, in an allocation of its own.
   kDense,
@@ -51,6 +61,7 @@ struct Case {
   bool causal = false;
   double dropout = 0;
   Mask mask = Mask::kNone;
+  FirstKeys first_keys = FirstKeys::kNone;
   Layout layout = Layout::kDense;
 };
 

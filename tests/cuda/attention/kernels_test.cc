@@ -53,6 +53,12 @@ const Case kCases[] = {
     {.name = "Size104", .variant = "mma128_dropout", .batch = 2, .queries = 75, .heads = 2,
      .groups = 1, .size = 104, .causal = true, .dropout = 0.3, .mask = kRightPadding,
      .layout = kPacked},
+    {.name = "Window", .variant = "mma64", .queries = 270, .size = 40, .causal = true,
+     .first_keys = FirstKeys::kWindow},
+    {.name = "Documents", .variant = "mma32_dropout", .batch = 2, .queries = 190, .heads = 2,
+     .groups = 1, .size = 8, .causal = true, .dropout = 0.2, .first_keys = FirstKeys::kDocuments},
+    {.name = "AnyFirstKeys", .variant = "mma128", .queries = 70, .keys = 100, .size = 104,
+     .mask = kScattered, .first_keys = FirstKeys::kRandom},
     {.name = "FarApart", .variant = "mma32", .batch = 2, .queries = 40, .heads = 2, .size = 16,
      .layout = kFarApart},
 
@@ -71,6 +77,11 @@ const Case kCases[] = {
      .keys = 100, .size = 7, .causal = true},
     {.name = "F32CausalWithMoreQueries", .variant = "plain128", .element_type = kF32, .queries = 75,
      .keys = 35, .size = 65, .causal = true},
+    {.name = "F32Documents", .variant = "plain64", .element_type = kF32, .queries = 170, .size = 5,
+     .causal = true, .first_keys = FirstKeys::kDocuments},
+    {.name = "F32AnyFirstKeys", .variant = "plain128", .element_type = kF32, .batch = 2,
+     .queries = 35, .keys = 100, .size = 88, .mask = kRightPadding,
+     .first_keys = FirstKeys::kRandom},
     {.name = "F32Size256", .variant = "plain256", .element_type = kF32, .queries = 37, .size = 256,
      .causal = true, .dropout = 0.2},
     {.name = "Size12", .variant = "plain64", .queries = 33, .heads = 2, .size = 12, .causal = true},
@@ -192,6 +203,19 @@ TEST(AttentionKernels, HiddenTilesAreSkipped) {
                         Case{.queries = 384, .size = 8, .mask = kRightPadding}}) {
     for (const auto& [module, counters] : instructions(c)) {
       EXPECT_LT(counters.lane_instructions, full.at(module).lane_instructions * 3 / 4) << module;
+    }
+  }
+}
+
+TEST(AttentionKernels, TilesBeforeTheFirstKeysAreSkipped) {
+  for (schema::ElementType type : {schema::ElementType::BF16, kF32}) {
+    Case c = {.element_type = type, .queries = type == kF32 ? 320 : 640, .size = 8, .causal = true};
+    runOnSimulator(argumentsOf(c), inputsOf(c));
+    auto causal = simulator::counters();
+    c.first_keys = FirstKeys::kWindow;
+    runOnSimulator(argumentsOf(c), inputsOf(c));
+    for (const auto& [module, counters] : simulator::counters()) {
+      EXPECT_LT(counters.lane_instructions, causal.at(module).lane_instructions * 3 / 4) << module;
     }
   }
 }

@@ -47,6 +47,7 @@ void addQuery(const AttentionProblem& problem, const Inputs& inputs, int64_t bat
   for (int64_t key = 0; key < problem.keys; ++key) {
     if (problem.causal && key > position) continue;
     if (!inputs.key_mask.empty() && inputs.key_mask[batch * problem.keys + key] == 0) continue;
+    if (problem.first_key && key < inputs.first_keys[batch * problem.queries + position]) continue;
     int64_t key_row = (batch * problem.keys + key) * problem.groups + group;
     seen.push_back({key_row,
                     problem.scale * dot(row_of(inputs.query, row), row_of(inputs.key, key_row)),

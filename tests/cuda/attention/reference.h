@@ -17,8 +17,9 @@ struct Inputs {
   Elements key;
   Elements value;
   Elements output_grad;
-  /// Empty if there is no mask.
+  /// Each of these two may be empty.
   std::vector<uint8_t> key_mask;
+  std::vector<int32_t> first_keys;
   std::array<uint32_t, 4> stream{};
 };
 

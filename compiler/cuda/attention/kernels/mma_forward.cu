@@ -45,12 +45,12 @@ REPRISE_DEVICE void weighScores(Scores& scores, float log2_scale,
 
 REPRISE_KERNEL(2)
 void REPRISE_KERNEL_NAME(const Bf16* query, const Bf16* key, const Bf16* value,
-                         const uint8_t* key_mask, const uint32_t* stream, Bf16* output,
-                         float* logsumexp, const Constants constants) {
+                         const uint8_t* key_mask, const int32_t* first_keys, const uint32_t* stream,
+                         Bf16* output, float* logsumexp, const Constants constants) {
   auto& shared = *reinterpret_cast<Shared*>(attention_shared);
-  QueryBlock block = ownQueries(constants, kTiling.block_rows);
+  QueryBlock block = ownQueries(constants, {key_mask, first_keys}, kTiling);
   startTileCopy(shared.query, query, block.querySide(constants.query), block.first_query);
-  KeySteps steps(shared.stages, block, key, value, key_mask);
+  KeySteps steps(shared.stages, block, key, value);
 
   int warp_row = uniformWarpIndex() * kWarpQueries;
   int first_query = block.first_query + warp_row;

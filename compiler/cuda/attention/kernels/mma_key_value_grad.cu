@@ -76,18 +76,18 @@ class HeadReader {
 
 REPRISE_KERNEL(2)
 void REPRISE_KERNEL_NAME(const Bf16* query, const Bf16* key, const Bf16* value,
-                         const uint8_t* key_mask, const uint32_t* stream, const Bf16* output_grad,
-                         const QueryTerms* workspace, Bf16* key_grad, Bf16* value_grad,
-                         const Constants constants) {
+                         const uint8_t* key_mask, const int32_t* first_keys, const uint32_t* stream,
+                         const Bf16* output_grad, const QueryTerms* workspace, Bf16* key_grad,
+                         Bf16* value_grad, const Constants constants) {
   auto& shared = *reinterpret_cast<Shared*>(attention_shared);
-  KeyBlock block = ownKeys(constants, kTiling.block_rows, kStepQueries);
+  KeyBlock block = ownKeys(constants, {key_mask, first_keys}, kTiling);
   startTileCopy(shared.key, key, block.keySide(constants.key), block.first_key);
   startTileCopy(shared.value, value, block.keySide(constants.value), block.first_key);
 
   int warp_row = uniformWarpIndex() * kWarpKeys;
   int first_key = block.first_key + warp_row;
   uint32_t unmasked_rows =
-      ballot(laneIndex() < kWarpKeys && block.keyMaskAt(key_mask, first_key + laneIndex()) != 0);
+      ballot(laneIndex() < kWarpKeys && block.keyMaskAt(first_key + laneIndex()) != 0);
   Dropout dropout(stream, constants);
   float log2_scale = constants.scale * kLog2E;
   Sums key_sums;
@@ -110,6 +110,16 @@ void REPRISE_KERNEL_NAME(const Bf16* query, const Bf16* key, const Bf16* value,
         if (laneRow(r) > diagonal + laneColumn(c)) score = -kInfinity;
       });
     }
+    if (first_keys) {
+      static_assert(kStepQueries == kWarpLanes);
+      // The first row that the query of column l sees, in lane l.
+      int first_row = head.firstKeyOf(first_query + laneIndex()) - first_key;
+      if (ballot(first_row > 0) != 0) {
+        weights.forEach([&](float& score, int r, int c) {
+          if (laneRow(r) < fromLane(first_row, laneColumn(c))) score = -kInfinity;
+        });
+      }
+    }
 
     Scores dropped;
     weights.forEach([&](float& weight, int r, int c) {
@@ -129,13 +139,13 @@ void REPRISE_KERNEL_NAME(const Bf16* query, const Bf16* key, const Bf16* value,
   for (int index = block.head; index < block.end_head; ++index) {
     Head head = block.withHead(index);
     HeadReader reader(head, block.first_query, query, output_grad, workspace);
-    // Under a causal mask, keys past the last query have no steps at all.
-    if (block.first_query < constants.queries) reader.startCopyTo(shared.stages[0]);
+    // Keys that no query sees have no steps at all.
+    if (block.first_query < block.end_query) reader.startCopyTo(shared.stages[0]);
     finishCopies();
     int stage = 0;
 #pragma nounroll
-    for (int first = block.first_query; first < constants.queries; first += kStepQueries) {
-      if (first + kStepQueries < constants.queries) reader.startCopyTo(shared.stages[stage ^ 1]);
+    for (int first = block.first_query; first < block.end_query; first += kStepQueries) {
+      if (first + kStepQueries < block.end_query) reader.startCopyTo(shared.stages[stage ^ 1]);
       add_step(shared.stages[stage], head, first);
       finishCopies();
       stage ^= 1;

@@ -53,15 +53,15 @@ REPRISE_DEVICE float quadDot(const Bf16* lhs, const HeadView& lhs_view, const Bf
 
 REPRISE_KERNEL(2)
 void REPRISE_KERNEL_NAME(const Bf16* query, const Bf16* key, const Bf16* value,
-                         const uint8_t* key_mask, const uint32_t* stream, const Bf16* output,
-                         const float* logsumexp, const Bf16* output_grad, QueryTerms* workspace,
-                         Bf16* query_grad, const Constants constants) {
+                         const uint8_t* key_mask, const int32_t* first_keys, const uint32_t* stream,
+                         const Bf16* output, const float* logsumexp, const Bf16* output_grad,
+                         QueryTerms* workspace, Bf16* query_grad, const Constants constants) {
   auto& shared = *reinterpret_cast<Shared*>(attention_shared);
-  QueryBlock block = ownQueries(constants, kTiling.block_rows);
+  QueryBlock block = ownQueries(constants, {key_mask, first_keys}, kTiling);
   HeadView output_grad_view = block.querySide(constants.output_grad);
   startTileCopy(shared.query, query, block.querySide(constants.query), block.first_query);
   startTileCopy(shared.output_grad, output_grad, output_grad_view, block.first_query);
-  KeySteps steps(shared.stages, block, key, value, key_mask);
+  KeySteps steps(shared.stages, block, key, value);
 
   int warp_row = uniformWarpIndex() * kWarpQueries;
   int first_query = block.first_query + warp_row;

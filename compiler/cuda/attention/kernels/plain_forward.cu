@@ -22,21 +22,22 @@ static_assert(sizeof(Shared) == kTiling.shared_bytes && sizeof(Shared) <= kMaxSh
 
 REPRISE_KERNEL(3)
 void REPRISE_KERNEL_NAME(const void* query, const void* key, const void* value,
-                         const uint8_t* key_mask, const uint32_t* stream, void* output,
-                         float* logsumexp, const Constants constants) {
+                         const uint8_t* key_mask, const int32_t* first_keys, const uint32_t* stream,
+                         void* output, float* logsumexp, const Constants constants) {
   auto& shared = *reinterpret_cast<Shared*>(attention_shared);
-  QueryBlock block = ownQueries(constants, kQueries);
+  QueryBlock block = ownQueries(constants, {key_mask, first_keys}, kTiling);
   shared.query.load(query, block.querySide(constants.query), block.first_query, constants);
 
   ThreadMatrix<kQueries, kSize> sum;
   OnlineSoftmax<kTeamThreads> softmax[sum.kThreadRows];
-  for (int first_key = 0; first_key < block.end_key; first_key += kPlainTileKeys) {
+  for (int first_key = block.begin_key; first_key < block.end_key; first_key += kPlainTileKeys) {
+    if (isMaskedTile(block, first_key)) continue;
     shared.key.load(key, block.keySide(constants.key), first_key, constants);
     shared.value.load(value, block.keySide(constants.value), first_key, constants);
     syncBlock();
 
     TileOrigin origin = {block, block.first_query, first_key};
-    ThreadScores<kQueries> weights = maskedScores(shared.query, shared.key, origin, key_mask);
+    ThreadScores<kQueries> weights = maskedScores(shared.query, shared.key, origin);
 #pragma unroll
     for (int r = 0; r < sum.kThreadRows; ++r) {
       Float4 scores = weights[r] * kLog2E;

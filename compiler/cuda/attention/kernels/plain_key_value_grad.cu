@@ -18,11 +18,11 @@ static_assert(sizeof(Shared) == kTiling.shared_bytes && sizeof(Shared) <= kMaxSh
 
 REPRISE_KERNEL(2)
 void REPRISE_KERNEL_NAME(const void* query, const void* key, const void* value,
-                         const uint8_t* key_mask, const uint32_t* stream, const void* output_grad,
-                         const QueryTerms* workspace, void* key_grad, void* value_grad,
-                         const Constants constants) {
+                         const uint8_t* key_mask, const int32_t* first_keys, const uint32_t* stream,
+                         const void* output_grad, const QueryTerms* workspace, void* key_grad,
+                         void* value_grad, const Constants constants) {
   auto& shared = *reinterpret_cast<Shared*>(attention_shared);
-  KeyBlock block = ownKeys(constants, kPlainTileKeys, kQueries);
+  KeyBlock block = ownKeys(constants, {key_mask, first_keys}, kTiling);
   shared.key.load(key, block.keySide(constants.key), block.first_key, constants);
   shared.value.load(value, block.keySide(constants.value), block.first_key, constants);
 
@@ -39,13 +39,13 @@ void REPRISE_KERNEL_NAME(const void* query, const void* key, const void* value,
   for (int index = block.head; index < block.end_head; ++index) {
     Head head = block.withHead(index);
     const QueryTerms* head_terms = workspace + head.sequence() * constants.padded_queries;
-    for (int first = block.first_query; first < constants.queries; first += kQueries) {
+    for (int first = block.first_query; first < block.end_query; first += kQueries) {
       shared.query.load(query, head.querySide(constants.query), first, constants);
       shared.output_grad.load(output_grad, head.querySide(constants.output_grad), first, constants);
       syncBlock();
 
       auto [weights, grads] = scoreGradients(shared, head_terms + first + Scores::row(0),
-                                             {head, first, block.first_key}, key_mask, stream);
+                                             {head, first, block.first_key}, stream);
       add(value_sums, weights, shared.output_grad);
       add(key_sums, grads, shared.query);
     }

@@ -27,11 +27,11 @@ REPRISE_DEVICE float teamDot(const PlainTile<kQueries, kSize>& lhs,
 
 REPRISE_KERNEL(3)
 void REPRISE_KERNEL_NAME(const void* query, const void* key, const void* value,
-                         const uint8_t* key_mask, const uint32_t* stream, const void* output,
-                         const float* logsumexp, const void* output_grad, QueryTerms* workspace,
-                         void* query_grad, const Constants constants) {
+                         const uint8_t* key_mask, const int32_t* first_keys, const uint32_t* stream,
+                         const void* output, const float* logsumexp, const void* output_grad,
+                         QueryTerms* workspace, void* query_grad, const Constants constants) {
   auto& shared = *reinterpret_cast<Shared*>(attention_shared);
-  QueryBlock block = ownQueries(constants, kQueries);
+  QueryBlock block = ownQueries(constants, {key_mask, first_keys}, kTiling);
   ThreadMatrix<kQueries, kSize> sum;
 
   // The output is needed only here, and borrows the queries' tile.
@@ -54,13 +54,14 @@ void REPRISE_KERNEL_NAME(const void* query, const void* key, const void* value,
   syncBlock();
   shared.query.load(query, block.querySide(constants.query), block.first_query, constants);
 
-  for (int first_key = 0; first_key < block.end_key; first_key += kPlainTileKeys) {
+  for (int first_key = block.begin_key; first_key < block.end_key; first_key += kPlainTileKeys) {
+    if (isMaskedTile(block, first_key)) continue;
     shared.key.load(key, block.keySide(constants.key), first_key, constants);
     shared.value.load(value, block.keySide(constants.value), first_key, constants);
     syncBlock();
 
     TileOrigin origin = {block, block.first_query, first_key};
-    shared.weights.store(scoreGradients(shared, terms, origin, key_mask, stream).grads);
+    shared.weights.store(scoreGradients(shared, terms, origin, stream).grads);
     // A team reads back only its own rows.
     syncWarp();
     addWeightedRows(sum, shared.key, [&](int q, int k) { return shared.weights.fourKeys(q, k); });

@@ -14,22 +14,37 @@ struct TileOrigin {
   int first_key;
 };
 
+/// Whether the key mask hides a whole tile, as it does in most of a generator's cache.
+REPRISE_DEVICE bool isMaskedTile(const Head& head, int first_key) {
+  static_assert(kPlainTileKeys == kWarpLanes);
+  return ballot(head.keyMaskAt(first_key + laneIndex()) != 0) == 0;
+}
+
 /// scale * query * key', and minus infinity where the query does not see the key.
 template <int kQueries, int kSize>
 REPRISE_DEVICE ThreadScores<kQueries> maskedScores(const PlainTile<kQueries, kSize>& query,
                                                    const PlainTile<kPlainTileKeys, kSize>& key,
-                                                   const TileOrigin& origin,
-                                                   const uint8_t* key_mask) {
+                                                   const TileOrigin& origin) {
   const Constants& constants = origin.head.constants;
   ThreadScores<kQueries> scores = dotRows(query, key, constants.size);
 #pragma unroll
   for (int c = 0; c < 4; ++c) {
     int position = origin.first_key + threadColumn() + c;
-    bool is_masked = origin.head.keyMaskAt(key_mask, position) == 0;
+    bool is_masked = origin.head.keyMaskAt(position) == 0;
 #pragma unroll
     for (int r = 0; r < scores.kThreadRows; ++r) {
       bool is_later = constants.is_causal && position > origin.first_query + scores.row(r);
       scores[r][c] = is_masked || is_later ? -kInfinity : scores[r][c] * constants.scale;
+    }
+  }
+  if (!origin.head.masks.first_keys) return scores;
+#pragma unroll
+  for (int r = 0; r < scores.kThreadRows; ++r) {
+    int first_column =
+        origin.head.firstKeyOf(origin.first_query + scores.row(r)) - origin.first_key;
+#pragma unroll
+    for (int c = 0; c < 4; ++c) {
+      if (threadColumn() + c < first_column) scores[r][c] = -kInfinity;
     }
   }
   return scores;
@@ -72,9 +87,8 @@ template <int kQueries, int kSize>
 REPRISE_DEVICE ScoreGradients<kQueries> scoreGradients(const GradientTiles<kQueries, kSize>& tiles,
                                                        const QueryTerms* terms,
                                                        const TileOrigin& origin,
-                                                       const uint8_t* key_mask,
                                                        const uint32_t* stream) {
-  ThreadScores<kQueries> scores = maskedScores(tiles.query, tiles.key, origin, key_mask);
+  ThreadScores<kQueries> scores = maskedScores(tiles.query, tiles.key, origin);
   ThreadScores<kQueries> grads =
       dotRows(tiles.output_grad, tiles.value, origin.head.constants.size);
 #pragma unroll

@@ -43,6 +43,10 @@ REPRISE_DEVICE void syncBlock() { __syncthreads(); }
 REPRISE_DEVICE void syncWarp() { __nvvm_bar_warp_sync(kAllLanes); }
 REPRISE_DEVICE uint32_t ballot(bool vote) { return __nvvm_vote_ballot_sync(kAllLanes, vote); }
 
+REPRISE_DEVICE int fromLane(int value, int lane) {
+  return __nvvm_shfl_sync_idx_i32(kAllLanes, value, lane, kWarpLanes - 1);
+}
+
 REPRISE_DEVICE uint32_t shuffleXor(uint32_t value, int lane_bits) {
   return __nvvm_shfl_sync_bfly_i32(kAllLanes, value, lane_bits, kWarpLanes - 1);
 }
@@ -53,6 +57,7 @@ REPRISE_DEVICE float shuffleXor(float value, int lane_bits) {
 // Arithmetic
 
 REPRISE_DEVICE int min(int a, int b) { return a < b ? a : b; }
+REPRISE_DEVICE int max(int a, int b) { return a < b ? b : a; }
 REPRISE_DEVICE float max(float a, float b) { return __builtin_fmaxf(a, b); }
 REPRISE_DEVICE float fma(float a, float b, float c) { return __builtin_fmaf(a, b, c); }
 
@@ -89,6 +94,9 @@ REPRISE_DEVICE float maxOverLanes(float x) {
   for (int bit = 1; bit < kLanes; bit *= 2) x = max(x, shuffleXor(x, bit));
   return x;
 }
+
+REPRISE_DEVICE int minOverWarp(int x) { return __nvvm_redux_sync_min(x, kAllLanes); }
+REPRISE_DEVICE int maxOverWarp(int x) { return __nvvm_redux_sync_max(x, kAllLanes); }
 
 /// Rounds both to the nearest bf16.
 REPRISE_DEVICE uint32_t packBf16(float low, float high) {
