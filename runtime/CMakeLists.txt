@@ -8,6 +8,7 @@ add_library(reprise_runtime_objects OBJECT
   checkpoint/checkpoint.cc
   checkpoint/checksum.cc
   checkpoint/folder_update.cc
+  checkpoint/merge.cc
   checkpoint/save.cc
   checkpoint/state_metadata.cc
   cpu/arena.cc
@@ -27,12 +28,20 @@ add_library(reprise_runtime_objects OBJECT
   data/token_file.cc
   execution/instance.cc
   execution/program.cc
+  inference/evaluator.cc
+  inference/generator.cc
+  inference/sampler.cc
   tokenizer/character_class.cc
   tokenizer/splitters.cc
   tokenizer/tokenizer.cc
   tokenizer/word_merger.cc
+  training/continuity.cc
+  training/metrics.cc
+  training/schedule.cc
   training/trainer.cc
+  weights/adapter.cc
   weights/initializers.cc
+  weights/locate.cc
   weights/stored_variable.cc
   weights/stored_weights.cc)
 target_link_libraries(reprise_runtime_objects
@@ -69,15 +78,24 @@ target_link_libraries(reprise_runtime
 
 # Holds its own copy of the runtime, so that it works alone.
 add_executable(reprise-run
+  tools/eval.cc
+  tools/generate.cc
   tools/inspect.cc
+  tools/merge.cc
   tools/profiler.cc
   tools/progress.cc
+  tools/prompt.cc
   tools/reprise_run.cc
+  tools/setup.cc
+  tools/stop_signal.cc
   tools/tokenize.cc
   tools/train.cc
-  tools/train_data.cc
+  tools/train_loop.cc
   tools/train_start.cc)
 target_link_libraries(reprise-run PRIVATE reprise_runtime_objects CLI11::CLI11)
+target_precompile_headers(reprise-run PRIVATE
+  <algorithm> <filesystem> <functional> <map> <memory> <span> <string> <vector>
+  <absl/status/statusor.h> <absl/strings/str_format.h> <flatbuffers/flatbuffers.h>)
 
 add_executable(reprise tools/reprise.cc)
 

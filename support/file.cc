@@ -60,6 +60,12 @@ absl::StatusOr<File> File::openFolder(const fs::path& path) {
 
 absl::StatusOr<File> File::create(const fs::path& path) { return createAs(path, path.string()); }
 
+absl::StatusOr<File> File::openForAppending(const fs::path& path) {
+  const int descriptor = ::open(path.c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666);
+  if (descriptor < 0) return cannotWrite(path.string());
+  return File(descriptor, path.string());
+}
+
 absl::StatusOr<File> File::createTemporary() {
   const char* variable = std::getenv("TMPDIR");
   const fs::path folder = variable != nullptr && *variable != '\0' ? variable : "/tmp";

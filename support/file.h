@@ -23,6 +23,8 @@ class File {
   static absl::StatusOr<File> openFolder(const std::filesystem::path& path);
   /// Creates or empties a file, for writing.
   static absl::StatusOr<File> create(const std::filesystem::path& path);
+  /// Creates a file if there is none, for writing at its end.
+  static absl::StatusOr<File> openForAppending(const std::filesystem::path& path);
   /// Creates a nameless file under $TMPDIR, which is gone however the process ends.
   static absl::StatusOr<File> createTemporary();
 

@@ -2,7 +2,7 @@
 
 #include "runtime/checkpoint/checksum.h"
 #include "runtime/checkpoint/folder_update.h"
-#include "runtime/checkpoint/state_metadata.h"
+#include "runtime/weights/locate.h"
 #include "runtime/weights/stored_variable.h"
 #include "support/status.h"
 #include "support/text.h"
@@ -35,47 +35,84 @@ absl::Status checkWeightsFile(const fs::path& path, uint64_t expected) {
       file.name(), kStartAfresh);
 }
 
-absl::Status otherOptimizer(const File& file, std::string_view tensor_name) {
+absl::Status otherProgram(const File& file, std::string_view tensor_name) {
   return badInput(
-      "%s and the program disagree about the optimizer state %s; compile with the --optimizer of "
-      "the saved run or, %s",
+      "%s and the program disagree about %s; compile with the --optimizer, --freeze and LoRA "
+      "options of the saved run or, %s",
       file.name(), quote(tensor_name), kStartAfresh);
+}
+
+absl::Status checkSameAdapter(const Program& program, const fs::path& folder,
+                              const StateMetadata& metadata) {
+  const schema::Adapter* adapter = program.description().adapter();
+  const bool has_adapter = metadata.form != CheckpointForm::kModel;
+  if (has_adapter != (adapter != nullptr)) {
+    return badInput("the run in %s trained %s LoRA; compile %s --lora-rank or, %s", folder.string(),
+                    has_adapter ? "with" : "without", has_adapter ? "with its" : "without",
+                    kStartAfresh);
+  }
+  if (!has_adapter || adapter->alpha() == metadata.adapter_alpha) return absl::OkStatus();
+  return badInput("the run in %s had another LoRA alpha; compile with --lora-alpha %g",
+                  folder.string(), metadata.adapter_alpha);
+}
+
+absl::StatusOr<StoredWeights> findSavedWeights(const Program& program, const fs::path& folder,
+                                               const StateMetadata& metadata,
+                                               const fs::path& base) {
+  if (metadata.form == CheckpointForm::kModel) return StoredWeights::find(program, folder);
+  return locateWeights(
+      program, {.weights = base.empty() ? fs::path(metadata.base_folder) : base,
+                .adapter = metadata.form == CheckpointForm::kAdapter ? folder : fs::path()});
 }
 
 }  // namespace
 
-absl::StatusOr<Checkpoint> Checkpoint::open(const Program& program, const fs::path& folder) {
+absl::StatusOr<bool> Checkpoint::existsIn(const fs::path& folder) {
+  if (!entryExists(folder)) return false;
+  RETURN_IF_ERROR(FolderUpdate::finishInterrupted(folder));
+  return entryExists(folder / kStateFileName);
+}
+
+absl::StatusOr<Checkpoint> Checkpoint::open(const Program& program, const fs::path& folder,
+                                            const fs::path& base) {
   RETURN_IF_ERROR(FolderUpdate::finishInterrupted(folder));
   if (!entryExists(folder / kStateFileName)) {
     return badInput("%s has no %s, which `train --out` writes, so there is no run to resume; %s",
                     folder.string(), kStateFileName, kStartAfresh);
   }
   ASSIGN_OR_RETURN(SafetensorsFile saved, openSafetensors(folder / kStateFileName));
-  ASSIGN_OR_RETURN(const StateMetadata metadata, decodeStateMetadata(saved));
+  ASSIGN_OR_RETURN(StateMetadata metadata, decodeStateMetadata(saved));
   RETURN_IF_ERROR(checkStateFile(*saved.file));
-  RETURN_IF_ERROR(checkWeightsFile(folder / kWeightsFileName, metadata.weights_checksum));
-  ASSIGN_OR_RETURN(StoredWeights weights, StoredWeights::find(program, folder));
+  RETURN_IF_ERROR(
+      checkWeightsFile(folder / weightsFileOf(metadata.form), metadata.weights_checksum));
+  RETURN_IF_ERROR(checkSameAdapter(program, folder, metadata));
+  ASSIGN_OR_RETURN(StoredWeights weights, findSavedWeights(program, folder, metadata, base));
 
-  Checkpoint checkpoint(metadata.state, std::move(weights));
   saved.tensors.erase(std::string(kChecksumTensor));
-  for (const auto* variable : program.variablesOfKind({schema::VariableKind::OptimizerState})) {
+  for (const auto* variable : stateVariablesOf(program, metadata.form)) {
     const TensorDescription expected = savedTensor(*variable);
     const auto node = saved.tensors.extract(expected.name);
     if (!node || node.mapped().dtype != expected.dtype || node.mapped().shape != expected.shape) {
-      return otherOptimizer(*saved.file, expected.name);
+      return otherProgram(*saved.file, expected.name);
     }
-    checkpoint.optimizer_state_.emplace_back(variable, std::move(node.mapped()));
+    weights.assign(*variable, std::move(node.mapped()));
   }
-  if (!saved.tensors.empty()) return otherOptimizer(*saved.file, saved.tensors.begin()->first);
-  return checkpoint;
+  if (!saved.tensors.empty()) return otherProgram(*saved.file, saved.tensors.begin()->first);
+  for (const schema::Variable* variable : weights.missing()) {
+    if (!variable->frozen()) return otherProgram(*saved.file, format::view(variable->name()));
+  }
+  return Checkpoint(folder, std::move(metadata), std::move(weights));
 }
 
 absl::Status Checkpoint::loadInto(Instance& instance) const {
-  RETURN_IF_ERROR(weights_.loadInto(instance, state_.settings.seed));
-  for (const auto& [variable, tensor] : optimizer_state_) {
-    RETURN_IF_ERROR(loadVariable(tensor, *variable, instance));
-  }
-  return absl::OkStatus();
+  RETURN_IF_ERROR(weights_.loadInto(instance, state().settings.seed));
+  if (form() == CheckpointForm::kModel) return absl::OkStatus();
+  ASSIGN_OR_RETURN(const uint64_t checksum, frozenChecksumOf(instance));
+  if (checksum == metadata_.frozen_checksum) return absl::OkStatus();
+  return badInput(
+      "the adapter in %s was trained on other base weights, or another --frozen-precision; name "
+      "their folder with --weights",
+      folder_.string());
 }
 
 }  // namespace reprise::runtime

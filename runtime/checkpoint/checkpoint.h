@@ -3,11 +3,10 @@
 
 #include <filesystem>
 #include <utility>
-#include <vector>
 
 #include "absl/status/statusor.h"
+#include "runtime/checkpoint/state_metadata.h"
 #include "runtime/execution/instance.h"
-#include "runtime/training/training_state.h"
 #include "runtime/weights/stored_weights.h"
 
 namespace reprise::runtime {
@@ -15,22 +14,29 @@ namespace reprise::runtime {
 /// A checkpoint that is whole and suits the program, but is not yet in an arena.
 class Checkpoint {
  public:
-  /// Reads both files through once, to check their checksums.
-  static absl::StatusOr<Checkpoint> open(const Program& program,
-                                         const std::filesystem::path& folder);
+  static absl::StatusOr<bool> existsIn(const std::filesystem::path& folder);
 
-  const TrainingState& state() const { return state_; }
+  /// Reads both files through once, to check their checksums. `base`, unless empty, is where the
+  /// base model of an adapter has moved to.
+  static absl::StatusOr<Checkpoint> open(const Program& program,
+                                         const std::filesystem::path& folder,
+                                         const std::filesystem::path& base = {});
+
+  const TrainingState& state() const { return metadata_.state; }
+  CheckpointForm form() const { return metadata_.form; }
+  StoredWeights& weights() { return weights_; }
 
   /// Streams the weights and the optimizer state into an instance of the same program.
   absl::Status loadInto(Instance& instance) const;
 
  private:
-  Checkpoint(const TrainingState& state, StoredWeights weights)
-      : state_(state), weights_(std::move(weights)) {}
+  Checkpoint(std::filesystem::path folder, StateMetadata metadata, StoredWeights weights)
+      : folder_(std::move(folder)), metadata_(std::move(metadata)), weights_(std::move(weights)) {}
 
-  TrainingState state_;
+  std::filesystem::path folder_;
+  StateMetadata metadata_;
+  /// With the optimizer state.
   StoredWeights weights_;
-  std::vector<std::pair<const schema::Variable*, StoredTensor>> optimizer_state_;
 };
 
 }  // namespace reprise::runtime

@@ -20,21 +20,20 @@ uint64_t Checksum::value() const { return XXH3_64bits_digest(state_.get()); }
 
 void Checksum::Deleter::operator()(XXH3_state_s* state) const { XXH3_freeState(state); }
 
-absl::Status forEachPiece(const File& file, int64_t bytes,
-                          const std::function<absl::Status(std::span<const std::byte>)>& visit) {
+absl::Status forEachPiece(const File& file, int64_t offset_bytes, int64_t bytes, ByteSink sink) {
   constexpr int64_t kPieceBytes = 64 * kKibibyte;
   std::vector<std::byte> buffer(kPieceBytes);
-  for (int64_t offset = 0; offset < bytes; offset += kPieceBytes) {
-    const std::span piece = std::span(buffer).first(std::min(kPieceBytes, bytes - offset));
-    RETURN_IF_ERROR(file.readAt(offset, piece));
-    RETURN_IF_ERROR(visit(piece));
+  for (int64_t done_bytes = 0; done_bytes < bytes; done_bytes += kPieceBytes) {
+    const std::span piece = std::span(buffer).first(std::min(kPieceBytes, bytes - done_bytes));
+    RETURN_IF_ERROR(file.readAt(offset_bytes + done_bytes, piece));
+    RETURN_IF_ERROR(sink(piece));
   }
   return absl::OkStatus();
 }
 
 absl::StatusOr<uint64_t> checksumOf(const File& file, int64_t bytes) {
   Checksum checksum;
-  RETURN_IF_ERROR(forEachPiece(file, bytes, [&](std::span<const std::byte> piece) {
+  RETURN_IF_ERROR(forEachPiece(file, 0, bytes, [&](std::span<const std::byte> piece) {
     checksum.add(piece);
     return absl::OkStatus();
   }));

@@ -3,10 +3,10 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <functional>
 #include <memory>
 #include <span>
 
+#include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "support/file.h"
 
@@ -29,9 +29,10 @@ class Checksum {
   std::unique_ptr<XXH3_state_s, Deleter> state_;
 };
 
-/// Calls `visit` on the file's first `bytes` bytes, a small piece at a time.
-absl::Status forEachPiece(const File& file, int64_t bytes,
-                          const std::function<absl::Status(std::span<const std::byte>)>& visit);
+using ByteSink = absl::FunctionRef<absl::Status(std::span<const std::byte>)>;
+
+/// Passes on a range of the file, a small piece at a time.
+absl::Status forEachPiece(const File& file, int64_t offset_bytes, int64_t bytes, ByteSink sink);
 
 /// Of the file's first `bytes` bytes.
 absl::StatusOr<uint64_t> checksumOf(const File& file, int64_t bytes);

@@ -1,4 +1,4 @@
-// Writing a checkpoint: a Hugging Face folder, with the training state beside the weights.
+// Writing a checkpoint: a Hugging Face or PEFT folder, with the training state beside the weights.
 #pragma once
 
 #include <filesystem>
@@ -6,18 +6,35 @@
 #include "absl/status/status.h"
 #include "runtime/execution/instance.h"
 #include "runtime/training/training_state.h"
+#include "runtime/weights/stored_weights.h"
 #include "support/file.h"
 
 namespace reprise::runtime {
 
-/// Checks what can be known before training: that the folder can be written, and has room. Leaves
-/// no trace.
-absl::Status checkCanSave(const Program& program, const std::filesystem::path& folder);
+struct SaveOptions {
+  std::filesystem::path folder;
+  /// Whether a program with an adapter saves it merged into the weights, and not by itself.
+  bool merge = false;
+  /// What the weights were loaded from, if anything. Frozen ones are copied from there, so they
+  /// keep their type and their bytes whatever the arena holds them as.
+  const StoredWeights* origin = nullptr;
+  /// Saved as the tokenizer.json, in place of the program's own.
+  const File* tokenizer = nullptr;
+};
 
-/// Streams the checkpoint out of the arena, and replaces the folder's previous one atomically. The
-/// bytes do not depend on the plan. `tokenizer`, unless null, is saved as the tokenizer.json, in
-/// place of the program's own.
+/// Checks what can be known before training: that the folder can be written, has room, and holds
+/// no weights that the new ones would be mistaken for a part of. Leaves no trace.
+absl::Status checkCanSave(const Program& program, const SaveOptions& options);
+
+/// Streams the checkpoint out of the arena, and replaces the folder's previous one atomically,
+/// unless a weight is not finite. The bytes do not depend on the plan.
 absl::Status saveCheckpoint(const Instance& instance, const TrainingState& state,
-                            const File* tokenizer, const std::filesystem::path& folder);
+                            const SaveOptions& options);
+
+/// The same without a training state.
+absl::Status saveWeights(const Instance& instance, const SaveOptions& options);
+
+/// The latest update has not been through a loss yet, so only its weights can show that it failed.
+absl::Status checkFinite(const Instance& instance, int64_t steps_done);
 
 }  // namespace reprise::runtime

@@ -58,12 +58,27 @@ absl::Status Instance::read(const schema::Variable& variable, int64_t offset_byt
   });
 }
 
+absl::StatusOr<float> Instance::readFloat(const schema::Variable& variable) const {
+  float value = 0;
+  RETURN_IF_ERROR(read(variable, 0, std::as_writable_bytes(std::span(&value, 1))));
+  return value;
+}
+
 absl::Status Instance::fill(const schema::Variable& variable, PieceWriter writer) {
   return device_->fill(wholeOf(variable), writer);
 }
 
 absl::Status Instance::scan(const schema::Variable& variable, PieceReader reader) const {
   return device_->scan(wholeOf(variable), reader);
+}
+
+absl::StatusOr<std::span<float>> Instance::floatsOnHost(const schema::Variable& variable,
+                                                        std::vector<float>& spare) const {
+  const schema::Slice whole = wholeOf(variable);
+  if (!arena().empty()) return viewAs<float>(arena().subspan(whole.offset(), whole.bytes()));
+  spare.resize(whole.bytes() / sizeof(float));
+  RETURN_IF_ERROR(read(variable, 0, std::as_writable_bytes(std::span(spare))));
+  return std::span(spare);
 }
 
 absl::Status Instance::run(std::string_view entry_name, CommandObserver* observer) {

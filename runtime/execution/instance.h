@@ -6,6 +6,7 @@
 #include <span>
 #include <string_view>
 #include <utility>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "runtime/execution/device.h"
@@ -20,6 +21,12 @@ std::span<Element> viewAs(std::span<std::byte> bytes) {
 template <typename Element>
 std::span<const Element> viewAs(std::span<const std::byte> bytes) {
   return {reinterpret_cast<const Element*>(bytes.data()), bytes.size() / sizeof(Element)};
+}
+
+/// False for null.
+inline bool isOneFloat(const schema::Variable* variable) {
+  return variable != nullptr && variable->element_type() == schema::ElementType::F32 &&
+         format::variableBytes(*variable) == sizeof(float);
 }
 
 /// For one thread at a time. Separate instances are independent.
@@ -39,10 +46,16 @@ class Instance {
                      std::span<const std::byte> bytes);
   absl::Status read(const schema::Variable& variable, int64_t offset_bytes,
                     std::span<std::byte> bytes) const;
+  absl::StatusOr<float> readFloat(const schema::Variable& variable) const;
 
   /// Stream all of a variable's elements, with no buffer of the caller's.
   absl::Status fill(const schema::Variable& variable, PieceWriter writer);
   absl::Status scan(const schema::Variable& variable, PieceReader reader) const;
+
+  /// The elements of an f32 variable: in place on a CPU, where a copy would count against the
+  /// budget, and otherwise copied to `spare`.
+  absl::StatusOr<std::span<float>> floatsOnHost(const schema::Variable& variable,
+                                                std::vector<float>& spare) const;
 
   /// Empty on a GPU.
   std::span<std::byte> arena() const { return device_->hostArena(); }

@@ -1,6 +1,8 @@
 #include "runtime/format/validation.h"
 
 #include <algorithm>
+#include <cmath>
+#include <map>
 #include <set>
 #include <string_view>
 #include <utility>
@@ -95,6 +97,33 @@ const char* findFault(const schema::Command& command, const schema::Program& pro
   return nullptr;
 }
 
+absl::Status checkAdapter(const schema::Adapter& adapter, const schema::Program& program) {
+  if (adapter.rank() < 1 || !std::isfinite(adapter.alpha()) || !std::isfinite(adapter.dropout())) {
+    return badInput("its adapter has a bad rank, alpha or dropout");
+  }
+  std::map<std::string_view, const schema::Variable*> matrices;
+  for (const schema::Variable* variable : *program.variables()) {
+    if (variable->kind() == schema::VariableKind::Parameter && shapeOf(*variable).size() == 2) {
+      matrices.emplace(view(variable->name()), variable);
+    }
+  }
+  const auto is_factor = [&](const flatbuffers::String* name, int64_t rows, int64_t columns) {
+    const schema::Variable* factor = matrices[view(name)];
+    return factor != nullptr && factor->element_type() == schema::ElementType::F32 &&
+           shapeOf(*factor)[0] == rows && shapeOf(*factor)[1] == columns;
+  };
+  for (const schema::AdaptedWeight* adapted : *adapter.weights()) {
+    const schema::Variable* weight = matrices[view(adapted->weight())];
+    const size_t input_axis = adapted->transposed() ? 0 : 1;
+    if (weight == nullptr || !isFloatingPoint(weight->element_type()) ||
+        !is_factor(adapted->down(), adapter.rank(), shapeOf(*weight)[input_axis]) ||
+        !is_factor(adapted->up(), shapeOf(*weight)[1 - input_axis], adapter.rank())) {
+      return badInput("the adapter of %s does not fit it", quote(view(adapted->weight())));
+    }
+  }
+  return absl::OkStatus();
+}
+
 }  // namespace
 
 absl::Status validateProgram(const schema::Program& program) {
@@ -124,6 +153,7 @@ absl::Status validateProgram(const schema::Program& program) {
       }
     }
   }
+  if (program.adapter() != nullptr) RETURN_IF_ERROR(checkAdapter(*program.adapter(), program));
   if (isForCuda(program)) RETURN_IF_ERROR(validateCudaProgram(program));
   RETURN_IF_ERROR(checkDistinctNames(*program.variables()));
   RETURN_IF_ERROR(checkDistinctNames(*program.entries()));

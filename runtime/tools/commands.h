@@ -4,21 +4,56 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "absl/status/status.h"
+#include "runtime/training/schedule.h"
 
 namespace reprise::runtime {
 
-/// A path is empty if it was not given.
-struct TrainOptions {
+// Throughout, a path is empty if it was not given.
+
+/// What every command that runs a model takes.
+struct RunOptions {
   std::string program;
-  std::string data;
   std::string weights;
+  std::string adapter;
   std::string tokenizer;
-  std::string out;
-  std::string resume;
-  std::optional<int64_t> steps;
   std::optional<int> threads;
+};
+
+struct PromptOptions {
+  std::optional<std::string> text;
+  /// In place of `text`.
+  std::vector<int32_t> ids;
+  std::optional<int64_t> max_tokens;
+  std::optional<float> temperature;
+  std::optional<int64_t> top_k;
+  std::optional<double> top_p;
+  uint64_t seed = 0;
+  bool ignore_end = false;
+};
+
+struct TrainOptions {
+  RunOptions run;
+  std::string data;
+  std::optional<int64_t> steps;
+  std::optional<double> epochs;
+  std::optional<int64_t> stop_after;
+
+  std::string out;
+  bool merge = false;
+  std::optional<int64_t> save_every;
+  std::string resume;
+  bool auto_resume = false;
+  bool allow_changes = false;
+
+  std::string validation_data;
+  int64_t validate_every = 100;
+  std::optional<int64_t> validation_batches;
+  PromptOptions sample = {.max_tokens = 32};
+  int64_t sample_every = 100;
+  std::string metrics;
   bool json = false;
   bool profile = false;
 
@@ -30,6 +65,30 @@ struct TrainOptions {
   std::optional<float> epsilon;
   std::optional<uint64_t> seed;
   bool no_shuffle = false;
+  std::optional<ScheduleShape> schedule;
+  std::optional<double> warmup;
+  std::optional<double> decay;
+  std::optional<float> final_rate;
+};
+
+struct EvalOptions {
+  RunOptions run;
+  std::string data;
+  std::optional<int64_t> batches;
+  uint64_t seed = 0;
+  bool json = false;
+};
+
+struct GenerateOptions {
+  RunOptions run;
+  PromptOptions prompt;
+  std::string logits;
+  bool json = false;
+};
+
+struct MergeOptions {
+  RunOptions run;
+  std::string out;
 };
 
 struct InspectOptions {
@@ -45,6 +104,9 @@ struct TokenizeOptions {
 };
 
 absl::Status runTrain(const TrainOptions& options);
+absl::Status runEval(const EvalOptions& options);
+absl::Status runGenerate(const GenerateOptions& options);
+absl::Status runMerge(const MergeOptions& options);
 absl::Status runInspect(const InspectOptions& options);
 absl::Status runTokenize(const TokenizeOptions& options);
 

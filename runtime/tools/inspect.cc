@@ -1,12 +1,13 @@
 // `reprise inspect`: what a program holds. Loads none of its code, so it works on any machine.
 #include <algorithm>
-#include <cmath>
 #include <cstdio>
 #include <filesystem>
+#include <map>
 #include <memory>
 #include <string>
 #include <vector>
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/str_join.h"
 #include "runtime/cpu/features.h"
 #include "runtime/cuda/cuda_device.h"
@@ -14,7 +15,9 @@
 #include "runtime/format/report.h"
 #include "runtime/tools/commands.h"
 #include "runtime/tools/console.h"
+#include "runtime/tools/json_object.h"
 #include "support/byte_size.h"
+#include "support/dtype.h"
 #include "support/file.h"
 #include "support/json_events.h"
 #include "support/status.h"
@@ -29,6 +32,16 @@ const char* typeName(schema::ElementType type) {
          : type == schema::ElementType::BF16 ? "bf16"
          : type == schema::ElementType::I32  ? "i32"
                                              : "bool";
+}
+
+/// "optimizer state" of "OptimizerState".
+std::string lowerName(std::string_view enumerator) {
+  std::string name;
+  for (const char letter : enumerator) {
+    if (absl::ascii_isupper(letter) && !name.empty()) name += ' ';
+    name += absl::ascii_tolower(letter);
+  }
+  return name;
 }
 
 std::vector<const schema::VariableT*> inputsOf(const ProgramT& program) {
@@ -52,7 +65,50 @@ std::string describeInput(const schema::VariableT& input) {
   if (input.index_limit > 0) absl::StrAppendFormat(&text, ", 0 to %d", input.index_limit - 1);
   if (input.allows_ignored) text += " or -100";
   if (!input.aliases.empty()) text += ", defaults to " + absl::StrJoin(input.aliases, " or ");
+  if (input.input_default != schema::InputDefault::None) {
+    text += ", defaults to " + lowerName(EnumNameInputDefault(input.input_default));
+  }
   return text;
+}
+
+struct VariableGroup {
+  int64_t count = 0;
+  int64_t bytes = 0;
+};
+
+/// By what they are: "frozen bf16 parameter".
+std::map<std::string, VariableGroup> groupVariables(const ProgramT& program) {
+  std::map<std::string, VariableGroup> groups;
+  for (const auto& variable : program.variables) {
+    VariableGroup& group = groups[absl::StrFormat(
+        "%s%s%s %s", variable->fresh ? "fresh " : "", variable->frozen ? "frozen " : "",
+        typeName(variable->element_type), lowerName(EnumNameVariableKind(variable->kind)))];
+    ++group.count;
+    group.bytes += *tensorBytes(variable->shape, format::elementBytes(variable->element_type));
+  }
+  return groups;
+}
+
+void printTraining(const ProgramT& program) {
+  for (const char* heading = "Variables"; const auto& [name, group] : groupVariables(program)) {
+    printField(stdout, std::exchange(heading, ""),
+               absl::StrFormat("%s: %s in %s", name, formatBytes(group.bytes),
+                               formatCount(group.count, "tensor")));
+  }
+  if (program.objective != schema::Objective::Other) {
+    printField(stdout, "Objective", lowerName(EnumNameObjective(program.objective)));
+  }
+  if (program.micro_steps > 1) printField(stdout, "Micro-steps", formatCount(program.micro_steps));
+  if (const schema::AdapterT* adapter = program.adapter.get()) {
+    printField(stdout, "Adapter",
+               absl::StrFormat("LoRA of rank %d, alpha %g and dropout %g, on %s", adapter->rank,
+                               adapter->alpha, adapter->dropout,
+                               formatCount(std::ssize(adapter->weights), "weight")));
+  }
+  if (program.context_tokens > 0) {
+    printField(stdout, "Generation",
+               "texts of up to " + formatCount(program.context_tokens, "token"));
+  }
 }
 
 /// "12 units", "96 x 1 x 1 blocks of 256" or "cuBLASLt, 1 x [8, 16] x [16, 32]".
@@ -121,6 +177,7 @@ void printText(const ProgramT& program, bool runs_here, bool with_commands) {
   for (const char* heading = "Inputs"; const schema::VariableT* input : inputsOf(program)) {
     printField(stdout, std::exchange(heading, ""), describeInput(*input));
   }
+  printTraining(program);
   printField(
       stdout, "Weights",
       program.weights_path.empty() ? "none; initialized from the seed" : program.weights_path);
@@ -133,27 +190,6 @@ void printText(const ProgramT& program, bool runs_here, bool with_commands) {
   if (!with_commands) return;
   for (const auto& entry : program.entries) printSchedule(program, *entry);
 }
-
-/// Builds an object member by member. Values are JSON already.
-class JsonObject {
- public:
-  JsonObject& add(std::string_view key, std::string_view value) {
-    absl::StrAppendFormat(&members_, "%s\"%s\": %s", members_.empty() ? "" : ", ", key, value);
-    return *this;
-  }
-  template <std::integral Integer>
-  JsonObject& add(std::string_view key, Integer value) {
-    if constexpr (std::same_as<Integer, bool>) return add(key, value ? "true" : "false");
-    return add(key, std::to_string(value));
-  }
-  JsonObject& add(std::string_view key, double value) {
-    return add(key, std::isfinite(value) ? absl::StrFormat("%.17g", value) : "null");
-  }
-  std::string text() const { return "{" + members_ + "}"; }
-
- private:
-  std::string members_;
-};
 
 template <typename Items, typename Spell>
 std::string jsonArray(const Items& items, Spell spell) {
@@ -189,7 +225,27 @@ std::string inputJson(const schema::VariableT* input) {
       .add("type", jsonString(typeName(input->element_type)))
       .add("shape", formatShape(input->shape))
       .add("aliases", jsonArray(input->aliases, jsonString))
+      .add("default", jsonString(lowerName(EnumNameInputDefault(input->input_default))))
       .add("index_limit", input->index_limit)
+      .text();
+}
+
+std::string adapterJson(const schema::AdapterT* adapter) {
+  if (adapter == nullptr) return "null";
+  const auto name_json = [](const auto& adapted) { return jsonString(adapted->weight); };
+  return JsonObject()
+      .add("rank", adapter->rank)
+      .add("alpha", adapter->alpha)
+      .add("dropout", adapter->dropout)
+      .add("weights", jsonArray(adapter->weights, name_json))
+      .text();
+}
+
+std::string groupJson(const std::pair<const std::string, VariableGroup>& group) {
+  return JsonObject()
+      .add("name", jsonString(group.first))
+      .add("count", group.second.count)
+      .add("bytes", group.second.bytes)
       .text();
 }
 
@@ -217,10 +273,16 @@ void printJson(const ProgramT& program, bool runs_here, bool with_commands) {
   object.add("target", target.text())
       .add("entries", jsonArray(program.entries, entry_json))
       .add("inputs", jsonArray(inputsOf(program), inputJson))
+      .add("variables", jsonArray(groupVariables(program), groupJson))
+      .add("objective", jsonString(lowerName(EnumNameObjective(program.objective))))
+      .add("micro_steps", program.micro_steps)
+      .add("adapter", adapterJson(program.adapter.get()))
+      .add("context_tokens", program.context_tokens)
       .add("weights_path", program.weights_path.empty() ? "null" : jsonString(program.weights_path))
       .add("assets", jsonArray(program.assets, [](const auto& a) { return jsonString(a->name); }))
       .add("options", jsonString(summary.options))
       .add("parameters", summary.parameters)
+      .add("frozen_parameters", summary.frozen_parameters)
       .add("max_threads", program.max_threads)
       .add("arena_bytes", program.arena_bytes)
       .add("peak_bytes", program.peak_bytes)

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <cmath>
 #include <cstdio>
+#include <utility>
 
 #include "absl/strings/str_format.h"
 #include "support/byte_size.h"
@@ -27,8 +28,8 @@ std::string fitToTerminal(const std::string& line) {
 
 }  // namespace
 
-Progress::~Progress() {
-  if (line_is_open_) std::fputc('\n', stderr);
+void Progress::endLine() {
+  if (std::exchange(line_is_open_, false)) std::fputc('\n', stderr);
 }
 
 void Progress::stepDone(int64_t step, float loss, double seconds) {

@@ -26,9 +26,11 @@ class Progress {
   Progress(const Progress&) = delete;
   Progress& operator=(const Progress&) = delete;
   /// Ends an unfinished line, so that an error starts on its own.
-  ~Progress();
+  ~Progress() { endLine(); }
 
   void stepDone(int64_t step, float loss, double seconds);
+  /// Call before writing anything else to stderr.
+  void endLine();
 
  private:
   std::string formatLine(int64_t step, float loss) const;

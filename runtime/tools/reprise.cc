@@ -27,6 +27,9 @@ constexpr auto kCommands = std::to_array<Command>({
     {"compile", "reprise-compile", "Compile a model's training step to fit a memory budget"},
     {"plan", "reprise-compile", "Show the memory and time that it would take, without compiling"},
     {"train", "reprise-run", "Train a compiled program"},
+    {"eval", "reprise-run", "Measure a model's loss on data"},
+    {"generate", "reprise-run", "Continue a text"},
+    {"merge", "reprise-run", "Fold a LoRA adapter into the model's weights"},
     {"inspect", "reprise-run", "Show a program's inputs, memory and plan"},
     {"tokenize", "reprise-run", "Print a text's token ids, one a line"},
 });

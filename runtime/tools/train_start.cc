@@ -1,96 +1,124 @@
 #include "runtime/tools/train_start.h"
 
-#include <system_error>
+#include <algorithm>
+#include <cmath>
+#include <limits>
 
+#include "absl/strings/str_join.h"
 #include "runtime/tools/console.h"
-#include "runtime/weights/initializers.h"
+#include "runtime/tools/setup.h"
+#include "runtime/training/continuity.h"
+#include "runtime/weights/locate.h"
 #include "support/status.h"
-#include "support/weights_folder.h"
 
 namespace reprise::runtime {
 namespace {
 
-namespace fs = std::filesystem;
-
-/// Sees through symbolic links and spellings such as "missing/../model".
-bool isSameFolder(const fs::path& a, const fs::path& b) {
-  std::error_code error;
-  return !a.empty() && !b.empty() &&
-         fs::equivalent(fs::weakly_canonical(fs::absolute(a, error), error), b, error);
-}
-
-/// People also name the file itself.
-absl::StatusOr<fs::path> folderOfWeights(const fs::path& given) {
-  if (std::error_code error; !fs::is_regular_file(given, error)) return given;
-  if (given.filename() == kWeightsFileName || given.filename() == kShardIndexFileName) {
-    return given.has_parent_path() ? given.parent_path() : ".";
-  }
-  return badInput("--weights takes a folder that holds %s, and %s is a file", kWeightsFileName,
-                  given.string());
-}
-
-void noteFresh(const StoredWeights& weights, const fs::path& folder) {
-  const std::vector<const schema::Variable*> missing = weights.missing();
-  if (missing.empty()) return;
-  printNotice(
-      "%s lacks %s%s, which will start fresh", folder.string(),
-      quote(format::view(missing.front()->name())),
-      missing.size() > 1 ? " and " + formatCount(std::ssize(missing) - 1, "more parameter") : "");
-}
-
-void applyOptions(const TrainOptions& options, TrainingSettings& settings) {
-  settings.learning_rate = options.learning_rate.value_or(settings.learning_rate);
-  settings.weight_decay = options.weight_decay.value_or(settings.weight_decay);
-  settings.beta1 = options.beta1.value_or(settings.beta1);
-  settings.beta2 = options.beta2.value_or(settings.beta2);
-  settings.epsilon = options.epsilon.value_or(settings.epsilon);
-  settings.seed = options.seed.value_or(settings.seed);
+absl::Status applyOptions(const TrainOptions& options, TrainingSettings& settings) {
+  const auto apply = [](const auto& option, auto& value) { value = option.value_or(value); };
+  apply(options.learning_rate, settings.learning_rate);
+  apply(options.weight_decay, settings.weight_decay);
+  apply(options.beta1, settings.beta1);
+  apply(options.beta2, settings.beta2);
+  apply(options.epsilon, settings.epsilon);
+  apply(options.seed, settings.seed);
   if (options.no_shuffle) settings.shuffle = false;
+  Schedule& schedule = settings.schedule;
+  apply(options.schedule, schedule.shape);
+  apply(options.warmup, schedule.warmup);
+  apply(options.decay, schedule.decay);
+  apply(options.final_rate, schedule.final_rate);
+  if (options.decay && schedule.shape != ScheduleShape::kWsd) {
+    return badInput("--decay needs --schedule wsd");
+  }
+  if (options.final_rate && schedule.shape == ScheduleShape::kConstant) {
+    return badInput("--final-lr needs a --schedule that falls: linear, cosine or wsd");
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<int64_t> chooseTotalSteps(const TrainOptions& options, const TrainingState& state) {
+  if (options.steps) return *options.steps;
+  const int64_t saved_steps = state.settings.schedule.total_steps;
+  if (!options.epochs && saved_steps > 0) return saved_steps;
+  const Feed& feed = state.feed;
+  const double steps = std::ceil(options.epochs.value_or(1) * static_cast<double>(feed.data_rows) /
+                                 static_cast<double>(feed.batch_rows * feed.micro_steps));
+  if (steps <= std::numeric_limits<int32_t>::max()) return static_cast<int64_t>(steps);
+  return badInput("the run would take %.0f steps, and the limit is 2147483647; give --steps",
+                  steps);
 }
 
 }  // namespace
 
 absl::StatusOr<StartingPoint> StartingPoint::find(const TrainOptions& options,
                                                   const Program& program) {
-  const fs::path remembered = format::view(program.description().weights_path());
-  ASSIGN_OR_RETURN(const fs::path given, folderOfWeights(options.weights));
-  if (!isSameFolder(options.out, options.resume) &&
-      (isSameFolder(options.out, given) || isSameFolder(options.out, remembered))) {
-    return badInput("--out %s would overwrite the model's original weights; choose another folder",
-                    options.out);
+  StartingPoint start(options);
+  start.folder_ = options.resume;
+  if (options.auto_resume) {
+    ASSIGN_OR_RETURN(const bool has_run, Checkpoint::existsIn(options.out));
+    if (has_run) start.folder_ = options.out;
   }
-
-  StartingPoint start;
-  if (!options.resume.empty()) {
-    start.folder_ = options.resume;
-    ASSIGN_OR_RETURN(start.checkpoint_, Checkpoint::open(program, start.folder_));
-    start.state_ = start.checkpoint_->state();
-  } else if (!given.empty() || !remembered.empty()) {
-    if (given.empty() && !hasWeights(remembered).value_or(false)) {
-      return badInput(
-          "the weights that %s was compiled with are no longer in %s; name their folder with "
-          "--weights",
-          program.file().name(), remembered.string());
-    }
-    start.folder_ = given.empty() ? remembered : given;
-    ASSIGN_OR_RETURN(start.weights_, StoredWeights::find(program, start.folder_));
-    noteFresh(*start.weights_, start.folder_);
+  if (start.folder_.empty()) {
+    ASSIGN_OR_RETURN(start.weights_, locateAndNote(program, options.run));
+    start.folder_ = start.weights_->folder();
+  } else {
+    ASSIGN_OR_RETURN(start.checkpoint_,
+                     Checkpoint::open(program, start.folder_, options.run.weights));
+    if (isSameFolder(options.out, start.folder_)) return start;
   }
-  applyOptions(options, start.state_.settings);
+  RETURN_IF_ERROR(checkSparesOriginals(program, start.weights(), options.run, options.out));
   return start;
 }
 
 std::string StartingPoint::describe() const {
-  if (checkpoint_) {
-    return absl::StrFormat("%s, resumed after step %d", folder_.string(), state_.steps_done);
-  }
-  return weights_ ? folder_.string() : "initialized at random, from the seed";
+  if (!checkpoint_) return describeWeights(*weights_);
+  return absl::StrFormat("%s, resumed after step %d", folder_.string(),
+                         checkpoint_->state().steps_done);
 }
 
-absl::Status StartingPoint::loadInto(Instance& instance) const {
-  if (checkpoint_) return checkpoint_->loadInto(instance);
-  if (weights_) return weights_->loadInto(instance, state_.settings.seed);
-  return initializeWeights(instance, state_.settings.seed);
+bool StartingPoint::savesMerged() const {
+  return options_->merge || (checkpoint_ && checkpoint_->form() == CheckpointForm::kMerged &&
+                             isSameFolder(options_->out, folder_));
+}
+
+absl::StatusOr<TrainingState> StartingPoint::stateFor(const Feed& feed) const {
+  TrainingState state = checkpoint_ ? checkpoint_->state() : TrainingState();
+  state.feed = feed;
+  RETURN_IF_ERROR(applyOptions(*options_, state.settings));
+  Schedule& schedule = state.settings.schedule;
+  ASSIGN_OR_RETURN(schedule.total_steps, chooseTotalSteps(*options_, state));
+  const int64_t last_step =
+      std::min(schedule.total_steps, options_->stop_after.value_or(INT64_MAX));
+  if (last_step < state.steps_done) {
+    return badInput(
+        "%s is already at step %d, and this run would end at step %d; --steps is the total to "
+        "reach",
+        folder_.string(), state.steps_done, last_step);
+  }
+  RETURN_IF_ERROR(schedule.check());
+  if (!checkpoint_) return state;
+
+  const std::string changes = absl::StrJoin(findChanges(checkpoint_->state(), state), "; ");
+  if (!changes.empty() && !options_->allow_changes) {
+    return badInput(
+        "this is not the run that %s saved: %s. To go on regardless, add --allow-changes; to start "
+        "a new run from its weights, use --weights",
+        folder_.string(), changes);
+  }
+  if (!changes.empty()) printNotice("the run goes on with changes: %s", changes);
+  if (state.steps_done == schedule.total_steps) {
+    printNotice("%s has done all of its steps; to train on, give a larger --steps",
+                folder_.string());
+  }
+  return state;
+}
+
+absl::Status StartingPoint::loadInto(Instance& instance, uint64_t seed) {
+  RETURN_IF_ERROR(checkpoint_ ? checkpoint_->loadInto(instance)
+                              : weights_->loadInto(instance, seed));
+  weights().keepFrozenOnly();
+  return absl::OkStatus();
 }
 
 }  // namespace reprise::runtime

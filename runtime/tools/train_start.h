@@ -13,23 +13,30 @@ namespace reprise::runtime {
 
 class StartingPoint {
  public:
-  /// Finds and checks the files, and that --out would not destroy the original weights.
+  /// Finds and checks the files, and that --out would not destroy the original weights. The options
+  /// must outlive the result.
   static absl::StatusOr<StartingPoint> find(const TrainOptions& options, const Program& program);
 
-  /// Empty if the model starts from its initializers.
+  /// Of the checkpoint or else the weights; empty if the model starts from its initializers.
   const std::filesystem::path& folder() const { return folder_; }
-  /// With the options applied.
-  const TrainingState& state() const { return state_; }
+  StoredWeights& weights() { return checkpoint_ ? checkpoint_->weights() : *weights_; }
   std::string describe() const;
 
-  absl::Status loadInto(Instance& instance) const;
+  /// Also true without --merge, if the run goes on in a folder where it saved that way.
+  bool savesMerged() const;
+
+  /// The saved or the default state, with the options applied. Fails if that departs from a resumed
+  /// run without leave.
+  absl::StatusOr<TrainingState> stateFor(const Feed& feed) const;
+
+  absl::Status loadInto(Instance& instance, uint64_t seed);
 
  private:
-  StartingPoint() = default;
+  explicit StartingPoint(const TrainOptions& options) : options_(&options) {}
 
+  const TrainOptions* options_;
   std::filesystem::path folder_;
-  TrainingState state_;
-  // At most one of these is set.
+  // Exactly one of these is set.
   std::optional<Checkpoint> checkpoint_;
   std::optional<StoredWeights> weights_;
 };

@@ -4,7 +4,7 @@
 #include <cmath>
 #include <optional>
 
-#include "runtime/data/shuffle.h"
+#include "runtime/data/batches.h"
 #include "runtime/format/settings.h"
 #include "support/status.h"
 #include "support/text.h"
@@ -21,7 +21,9 @@ float biasCorrection(double beta, int64_t step) {
 /// The value of a setting of one f32, in a step counted from 1; nothing for any other name.
 std::optional<float> scalarSetting(std::string_view name, const TrainingSettings& settings,
                                    int64_t step) {
-  if (name == format::kLearningRate) return settings.learning_rate;
+  if (name == format::kLearningRate) {
+    return settings.schedule.rateAfter(step - 1, settings.learning_rate);
+  }
   if (name == format::kWeightDecay) return settings.weight_decay;
   if (name == format::kBeta1) return settings.beta1;
   if (name == format::kBeta2) return settings.beta2;
@@ -36,11 +38,8 @@ std::optional<float> scalarSetting(std::string_view name, const TrainingSettings
 absl::StatusOr<Trainer> Trainer::create(Instance& instance, const Dataset& dataset,
                                         const TrainingState& state) {
   const format::ProgramFile& file = instance.program().file();
-  ASSIGN_OR_RETURN(BatchLayout layout, BatchLayout::of(instance.program()));
-  Trainer trainer(instance, dataset, std::move(layout), state);
-  if (file.findEntry(format::kTrainEntry) == nullptr || trainer.loss_ == nullptr ||
-      trainer.loss_->element_type() != schema::ElementType::F32 ||
-      format::variableBytes(*trainer.loss_) != sizeof(float)) {
+  Trainer trainer(instance, dataset, state);
+  if (file.findEntry(format::kTrainEntry) == nullptr || !isOneFloat(trainer.loss_)) {
     return badInput("%s is not a training program: it needs the entry point '%s' and a loss",
                     file.name(), format::kTrainEntry);
   }
@@ -60,17 +59,13 @@ absl::StatusOr<Trainer> Trainer::create(Instance& instance, const Dataset& datas
   return trainer;
 }
 
-Trainer::Trainer(Instance& instance, const Dataset& dataset, BatchLayout layout,
-                 const TrainingState& state)
+Trainer::Trainer(Instance& instance, const Dataset& dataset, const TrainingState& state)
     : instance_(&instance),
       dataset_(&dataset),
-      layout_(std::move(layout)),
       state_(state),
       micro_steps_(instance.program().description().micro_steps()),
       settings_(instance.program().variablesOfKind({schema::VariableKind::Setting})),
-      loss_(instance.program().file().findVariable(format::kLoss)) {
-  state_.data_rows = dataset.rows();
-}
+      loss_(instance.program().file().findVariable(format::kLoss)) {}
 
 absl::StatusOr<float> Trainer::step(CommandObserver* observer) {
   if (instance_->program().file().findEntry(format::kCountEntry) != nullptr) {
@@ -81,13 +76,12 @@ absl::StatusOr<float> Trainer::step(CommandObserver* observer) {
   double sum = 0;
   for (int64_t micro_step = 0; micro_step < micro_steps_; ++micro_step) {
     RETURN_IF_ERROR(runMicroStep(format::kTrainEntry, micro_step, observer));
-    float share = 0;
-    RETURN_IF_ERROR(instance_->read(*loss_, 0, std::as_writable_bytes(std::span(&share, 1))));
+    ASSIGN_OR_RETURN(const float share, instance_->readFloat(*loss_));
     sum += share;
   }
   const auto loss = static_cast<float>(sum);
   if (!std::isfinite(loss)) {
-    return runFailure("the loss is not finite (%s) at step %d, so nothing is saved; %s",
+    return runFailure("the loss is not finite (%s) at step %d, so that step is not saved; %s",
                       std::isnan(loss) ? "nan" : "inf", state_.steps_done + 1,
                       state_.steps_done == 0 ? "look for such values in the weights and the data"
                                              : "try a lower --lr, or compile with --clip-norm 1");
@@ -100,26 +94,11 @@ absl::StatusOr<float> Trainer::step(CommandObserver* observer) {
 
 absl::Status Trainer::runMicroStep(std::string_view entry, int64_t micro_step,
                                    CommandObserver* observer) {
-  RETURN_IF_ERROR(writeBatch(state_.rows_read + micro_step * layout_.rows));
+  const RowOrder order{.seed = state_.settings.seed, .shuffle = state_.settings.shuffle};
+  RETURN_IF_ERROR(writeTrainingBatch(*instance_, *dataset_, order,
+                                     state_.rows_read + micro_step * dataset_->layout().rows));
   RETURN_IF_ERROR(writeSettings(micro_step));
   return instance_->run(entry, observer);
-}
-
-absl::Status Trainer::writeBatch(int64_t first_row) {
-  for (size_t input = 0; input < layout_.inputs.size(); ++input) {
-    // An input comes as one piece.
-    const auto read_rows = [&](int64_t /*offset_bytes*/, std::span<std::byte> batch) {
-      const size_t row_bytes = batch.size() / layout_.rows;
-      for (int64_t slot = 0; slot < layout_.rows; ++slot) {
-        int64_t row = first_row + slot;
-        if (state_.settings.shuffle) row = shuffledRow(row, dataset_->rows(), state_.settings.seed);
-        RETURN_IF_ERROR(dataset_->readRow({row}, input, batch.subspan(slot * row_bytes, row_bytes)));
-      }
-      return absl::OkStatus();
-    };
-    RETURN_IF_ERROR(instance_->fill(*layout_.inputs[input], read_rows));
-  }
-  return absl::OkStatus();
 }
 
 absl::Status Trainer::writeSettings(int64_t micro_step) {

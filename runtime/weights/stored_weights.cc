@@ -25,35 +25,53 @@ bool areFinite(std::span<const std::byte> elements, schema::ElementType type) {
 
 absl::StatusOr<StoredWeights> StoredWeights::find(const Program& program,
                                                   const std::filesystem::path& folder) {
-  StoredWeights weights;
-  weights.variables_ = program.variablesOfKind({Parameter, Buffer});
+  const std::vector variables = program.variablesOfKind({Parameter, Buffer});
   std::vector<ExpectedTensor> expected;
-  expected.reserve(weights.variables_.size());
-  for (const auto* variable : weights.variables_) expected.push_back(expectedTensor(*variable));
-  ASSIGN_OR_RETURN(weights.tensors_, findWeights(folder, expected));
+  expected.reserve(variables.size());
+  for (const auto* variable : variables) expected.push_back(expectedTensor(*variable));
+  ASSIGN_OR_RETURN(std::vector tensors, findWeights(folder, expected));
+  StoredWeights weights(program);
+  weights.folder_ = folder;
+  for (size_t index = 0; index < variables.size(); ++index) {
+    if (tensors[index]) weights.assign(*variables[index], *std::move(tensors[index]));
+  }
   return weights;
 }
 
+void StoredWeights::assign(const schema::Variable& variable, StoredTensor tensor) {
+  tensors_.insert_or_assign(&variable, std::move(tensor));
+}
+
+const StoredTensor* StoredWeights::tensorOf(const schema::Variable& variable) const {
+  const auto found = tensors_.find(&variable);
+  return found != tensors_.end() ? &found->second : nullptr;
+}
+
 std::vector<const schema::Variable*> StoredWeights::missing() const {
-  std::vector<const schema::Variable*> variables;
-  for (size_t index = 0; index < variables_.size(); ++index) {
-    if (!tensors_[index]) variables.push_back(variables_[index]);
-  }
+  std::vector variables = program_->variablesOfKind({Parameter, Buffer});
+  std::erase_if(variables, [&](const auto* variable) { return tensors_.contains(variable); });
   return variables;
 }
 
 absl::Status StoredWeights::loadInto(Instance& instance, uint64_t seed) const {
-  for (size_t index = 0; index < variables_.size(); ++index) {
-    const std::optional<StoredTensor>& tensor = tensors_[index];
-    RETURN_IF_ERROR(tensor ? loadVariable(*tensor, *variables_[index], instance)
-                           : initializeVariable(instance, *variables_[index], seed));
+  // This is the order of most files.
+  for (const auto* variable : program_->variablesOfKind({Parameter, Buffer, OptimizerState})) {
+    if (const StoredTensor* tensor = tensorOf(*variable)) {
+      RETURN_IF_ERROR(loadVariable(*tensor, *variable, instance));
+    } else if (variable->kind() != OptimizerState) {
+      RETURN_IF_ERROR(initializeVariable(instance, *variable, seed));
+    }
   }
   return absl::OkStatus();
 }
 
+void StoredWeights::keepFrozenOnly() {
+  std::erase_if(tensors_, [](const auto& entry) { return !entry.first->frozen(); });
+}
+
 absl::StatusOr<const schema::Variable*> findNonFiniteParameter(const Instance& instance) {
   for (const schema::Variable* variable : instance.program().variablesOfKind({Parameter})) {
-    if (!format::isFloatingPoint(variable->element_type())) continue;
+    if (variable->frozen() || !format::isFloatingPoint(variable->element_type())) continue;
     bool is_finite = true;
     RETURN_IF_ERROR(instance.scan(*variable, [&](int64_t, std::span<const std::byte> piece) {
       is_finite = is_finite && areFinite(piece, variable->element_type());

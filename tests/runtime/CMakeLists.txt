@@ -8,7 +8,8 @@ target_compile_definitions(toy_program PRIVATE TOY_KERNELS_PATH="$<TARGET_FILE:t
 add_dependencies(toy_program toy_kernels)
 
 reprise_test(runtime_test
-  SOURCES checkpoint_test.cc dataset_test.cc instance_test.cc machine_test.cc
+  SOURCES adapter_test.cc inference_test.cc schedule_test.cc
+          checkpoint_test.cc dataset_test.cc instance_test.cc machine_test.cc
           program_file_test.cc report_test.cc thread_pool_test.cc tokenizer_test.cc tools_test.cc
           trainer_test.cc weights_test.cc
   LIBRARIES toy_program)

@@ -2,6 +2,7 @@
 #include <atomic>
 
 #include "runtime/data/text_dataset.h"
+#include "runtime/training/metrics.h"
 #include "runtime/training/trainer.h"
 #include "tests/runtime/toy_program.h"
 
@@ -47,7 +48,10 @@ void expectNoAllocation(runtime::Instance& instance, const runtime::Dataset& dat
   runtime::Trainer trainer = must(runtime::Trainer::create(instance, dataset, {}));
   const int64_t before = allocations;
   ASSERT_GT(before, at_start) << "the library's allocations are not being counted";
-  for (int step = 0; step < 1000; ++step) must(trainer.step());
+  for (int step = 0; step < 1000; ++step) {
+    const runtime::MetricsLine line(
+        {.step = step, .loss = must(trainer.step()), .validation_loss = 1});
+  }
   EXPECT_EQ(allocations - before, 0);
 }
 

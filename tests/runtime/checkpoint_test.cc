@@ -11,10 +11,13 @@ namespace fs = std::filesystem;
 using runtime::Checkpoint;
 
 constexpr runtime::TrainingState kState = {
-    .settings = {.learning_rate = 1.0F / 3, .seed = UINT64_MAX, .shuffle = false},
+    .settings = {.learning_rate = 1.0F / 3,
+                 .seed = UINT64_MAX,
+                 .shuffle = false,
+                 .schedule = {runtime::ScheduleShape::kWsd, 0.07, 3, 1e-7F, 90}},
     .steps_done = 5,
     .rows_read = 10,
-    .data_rows = 7};
+    .feed = {.data_rows = 7, .data_checksum = UINT64_MAX, .batch_rows = 2, .micro_steps = 3}};
 
 class Checkpoints : public testing::Test {
  protected:
@@ -23,7 +26,7 @@ class Checkpoints : public testing::Test {
     const auto source = instantiate(toyProgram(other_plan));
     source->find<float>("table").back() = marker;
     source->find<float>("momentum").back() = -marker;
-    return runtime::saveCheckpoint(*source, kState, nullptr, folder / name);
+    return runtime::saveCheckpoint(*source, kState, {folder / name});
   }
 
   absl::StatusOr<Checkpoint> open() {
@@ -84,7 +87,7 @@ TEST_F(Checkpoints, ACrashAfterTheCommitLeavesTheNewOne) {
 
 TEST_F(Checkpoints, TheCheckBeforeTrainingLeavesNoTrace) {
   const auto check = [&](std::string_view name) {
-    return runtime::checkCanSave(instance->program(), folder / name);
+    return runtime::checkCanSave(instance->program(), {folder / name});
   };
   folder.write("file", "");
   fs::create_directories(folder / "odd/config.json");

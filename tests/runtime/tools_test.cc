@@ -86,7 +86,8 @@ TEST_F(Tools, GiveHelp) {
 TEST_F(Tools, RefuseBadOptions) {
   for (const std::string option :
        {"--lr nan", "--lr=-1", "--lr 1,5", "--steps 1.5", "--steps=-1", "--seed=-1", "--threads 0",
-        "--beta1 1", "--out ''", "--unheard-of"}) {
+        "--beta1 1", "--out ''", "--unheard-of", "--schedule step", "--warmup 2.5", "--decay 3",
+        "--final-lr 0", "--save-every 1", "--merge", "--validate-every 1"}) {
     expectFailure("train a.rpx --data a.txt " + option, 2,
                   {option.substr(0, option.find_first_of(" ="))});
   }
@@ -116,7 +117,25 @@ TEST_F(Tools, ResumeToTheSameBytesUnderAnotherPlan) {
       train("--steps 9 --resume paused --out paused --json").out.starts_with(R"({"step": 6,)"));
   EXPECT_TRUE(folder.snapshot("paused") == folder.snapshot("unbroken"));
   expectFailure("train a.rpx --data a.txt --resume paused --steps 3", 2, {"step 9", "total"});
-  expectFailure("train a.rpx --data a.txt --resume paused", 2, {"--steps"});
+  EXPECT_TRUE(mentions(train("--resume paused").err, {"all of its steps", "--steps"}));
+}
+
+TEST_F(Tools, ResumeOnlyTheSameRun) {
+  train("--steps 9 --lr 0.5 --schedule cosine --warmup 2 --out unbroken");
+  train("--steps 9 --lr 0.5 --schedule cosine --warmup 2 --stop-after 5 --out paused");
+  const std::string resume = "train a.rpx --resume paused --out paused --data ";
+  expectFailure(resume + "a.txt --lr 0.25 --seed 1", 2,
+                {"--lr was 0.5 and is now 0.25", "--seed", "--allow-changes"});
+  expectFailure(resume + "a.txt --no-shuffle", 2, {"were shuffled"});
+  expectFailure(resume + "a.txt --steps 12", 2, {"--steps", "was 9 and is now 12"});
+  folder.write("edited.txt", "The quick brown fox jumps!");
+  expectFailure(resume + "edited.txt", 2, {"other contents"});
+  folder.write("short.txt", "The fox.");
+  expectFailure(resume + "short.txt", 2, {"had 7 rows and now has 2"});
+  EXPECT_TRUE(mentions(train("--resume paused --lr 0.25 --allow-changes").err, {"with changes"}));
+
+  train("--auto-resume --out paused");
+  EXPECT_TRUE(folder.snapshot("paused") == folder.snapshot("unbroken"));
 }
 
 TEST_F(Tools, SaveNothingThatIsSpoiltOrPartial) {

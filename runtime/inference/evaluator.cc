@@ -1,0 +1,69 @@
+#include "runtime/inference/evaluator.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "runtime/data/batches.h"
+#include "runtime/format/settings.h"
+#include "support/status.h"
+
+namespace reprise::runtime {
+
+absl::StatusOr<Evaluator> Evaluator::create(Instance& instance, const Dataset& dataset,
+                                            std::optional<int64_t> max_batches) {
+  const format::ProgramFile& file = instance.program().file();
+  const bool is_cut = max_batches && *max_batches <= dataset.rows() / dataset.layout().rows;
+  Evaluator evaluator(instance, dataset,
+                      is_cut ? *max_batches * dataset.layout().rows : dataset.rows());
+  if (file.findEntry(format::kEvalEntry) == nullptr || !isOneFloat(evaluator.loss_) ||
+      (evaluator.weight_ != nullptr && !isOneFloat(evaluator.weight_))) {
+    return badInput("%s has no entry point '%s' with a loss; compile the model again", file.name(),
+                    format::kEvalEntry);
+  }
+  return evaluator;
+}
+
+Evaluator::Evaluator(Instance& instance, const Dataset& dataset, int64_t rows)
+    : instance_(&instance),
+      dataset_(&dataset),
+      rows_(rows),
+      loss_(instance.program().file().findVariable(format::kLoss)),
+      weight_(instance.program().file().findVariable(format::kLossWeight)) {}
+
+absl::StatusOr<Evaluation> Evaluator::run(absl::FunctionRef<bool(int64_t rows_done)> go_on) {
+  Sums total;
+  const auto add = [&](int64_t first_row, double share) -> absl::Status {
+    ASSIGN_OR_RETURN(const Sums sums, runBatch(first_row));
+    total.loss += share * sums.loss;
+    total.weight += share * sums.weight;
+    return absl::OkStatus();
+  };
+  const BatchLayout& layout = dataset_->layout();
+  int64_t rows_run = 0;
+  for (; rows_run < rows_; rows_run += layout.rows) {
+    if (!go_on(rows_run)) return absl::CancelledError("the evaluation was interrupted");
+    RETURN_IF_ERROR(add(rows_run, 1));
+  }
+  // A loss that can ignore no label has counted the rows that fill up the last batch. A batch of
+  // nothing else tells how much to take out again.
+  if (rows_run > rows_ && std::ranges::none_of(layout.inputs, &schema::Variable::allows_ignored)) {
+    RETURN_IF_ERROR(add(rows_, static_cast<double>(rows_ - rows_run) / layout.rows));
+  }
+  const int64_t labels = std::llround(total.weight);
+  if (labels < 1) return badInput("every label is ignored, so there is no loss to measure");
+  return Evaluation{.loss = total.loss / total.weight, .labels = labels, .rows = rows_};
+}
+
+absl::StatusOr<Evaluator::Sums> Evaluator::runBatch(int64_t first_row) {
+  RETURN_IF_ERROR(writeEvaluationBatch(*instance_, *dataset_, first_row));
+  RETURN_IF_ERROR(instance_->run(format::kEvalEntry));
+  auto weight = static_cast<double>(dataset_->layout().rows);
+  if (weight_ != nullptr) {
+    ASSIGN_OR_RETURN(weight, instance_->readFloat(*weight_));
+  }
+  ASSIGN_OR_RETURN(const float mean, instance_->readFloat(*loss_));
+  // A mean over no labels may be anything.
+  return weight > 0 ? Sums{mean * weight, weight} : Sums();
+}
+
+}  // namespace reprise::runtime

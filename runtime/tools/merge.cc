@@ -1,0 +1,30 @@
+// `reprise merge`: a model with its adapter folded into the weights.
+#include "runtime/checkpoint/save.h"
+#include "runtime/tools/commands.h"
+#include "runtime/tools/console.h"
+#include "runtime/tools/setup.h"
+#include "support/status.h"
+
+namespace reprise::runtime {
+
+absl::Status runMerge(const MergeOptions& options) {
+  ASSIGN_OR_RETURN(const std::unique_ptr<Instance> instance, openInstance(options.run));
+  const Program& program = instance->program();
+  ASSIGN_OR_RETURN(const StoredWeights weights, locateAndNote(program, options.run));
+  ASSIGN_OR_RETURN(DataSource source,
+                   DataSource::create(program, options.run.tokenizer, weights.folder()));
+  const SaveOptions save{.folder = options.out,
+                         .merge = true,
+                         .origin = &weights,
+                         .tokenizer = source.outsideTokenizer()};
+  RETURN_IF_ERROR(checkSparesOriginals(program, weights, options.run, options.out));
+  RETURN_IF_ERROR(checkCanSave(program, save));
+  printField(stderr, "Weights", describeWeights(weights));
+  makeRoomForArena(source);
+  RETURN_IF_ERROR(weights.loadInto(*instance, /*seed=*/0));
+  RETURN_IF_ERROR(saveWeights(*instance, save));
+  printField(stderr, "Saved", options.out);
+  return absl::OkStatus();
+}
+
+}  // namespace reprise::runtime

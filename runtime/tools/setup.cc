@@ -1,0 +1,73 @@
+#include "runtime/tools/setup.h"
+
+#include <vector>
+
+#include "runtime/cpu/machine.h"
+#include "runtime/tools/console.h"
+#include "runtime/weights/locate.h"
+#include "support/status.h"
+
+namespace reprise::runtime {
+
+absl::StatusOr<std::unique_ptr<Instance>> openInstance(const RunOptions& options) {
+  ASSIGN_OR_RETURN(const std::shared_ptr<const Program> program, Program::load(options.program));
+  const auto max_threads = static_cast<int>(program->description().max_threads());
+  if (options.threads && format::isForCuda(program->description())) {
+    printNotice("%s runs on a GPU, so --threads has no effect", options.program);
+  } else if (options.threads > max_threads) {
+    printNotice("%s has room for %s; for more, use `reprise compile --max-threads %d`",
+                options.program, formatCount(max_threads, "thread"), *options.threads);
+  }
+  return Instance::create(program, options.threads.value_or(availableCpus()));
+}
+
+absl::StatusOr<StoredWeights> locateAndNote(const Program& program, const RunOptions& options) {
+  ASSIGN_OR_RETURN(StoredWeights weights,
+                   locateWeights(program, {options.weights, options.adapter}));
+  if (weights.folder().empty()) return weights;
+  std::vector<const schema::Variable*> missing = weights.missing();
+  if (const schema::Adapter* adapter = program.description().adapter()) {
+    for (const schema::AdaptedWeight* adapted : *adapter->weights()) {
+      std::erase(missing, program.file().findVariable(format::view(adapted->down())));
+      std::erase(missing, program.file().findVariable(format::view(adapted->up())));
+    }
+  }
+  if (missing.empty()) return weights;
+  printNotice(
+      "%s lacks %s%s, which will start fresh", weights.folder().string(),
+      quote(format::view(missing.front()->name())),
+      missing.size() > 1 ? " and " + formatCount(std::ssize(missing) - 1, "more parameter") : "");
+  return weights;
+}
+
+std::string describeWeights(const StoredWeights& weights) {
+  std::string text =
+      weights.folder().empty() ? "initialized at random, from the seed" : weights.folder().string();
+  if (!weights.adapterFolder().empty())
+    text += ", with the adapter in " + weights.adapterFolder().string();
+  return text;
+}
+
+absl::Status checkSparesOriginals(const Program& program, const StoredWeights& weights,
+                                  const RunOptions& options, const std::string& out) {
+  if (isSameFolder(out, weights.folder()) || isSameFolder(out, weights.adapterFolder()) ||
+      isSameFolder(out, options.weights) ||
+      isSameFolder(out, format::view(program.description().weights_path()))) {
+    return badInput("--out %s would overwrite the model's original weights; choose another folder",
+                    out);
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<std::unique_ptr<Dataset>> openAndNote(DataSource& source, const std::string& path) {
+  ASSIGN_OR_RETURN(std::unique_ptr<Dataset> dataset, source.open(path));
+  for (const std::string& note : dataset->notes()) printNotice("%s", note);
+  return dataset;
+}
+
+void makeRoomForArena(DataSource& source) {
+  source.releaseTokenizer();
+  releaseFreeHeap();
+}
+
+}  // namespace reprise::runtime

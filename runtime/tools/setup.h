@@ -1,0 +1,33 @@
+// What the commands that run a model do first.
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "runtime/data/data_source.h"
+#include "runtime/execution/instance.h"
+#include "runtime/tools/commands.h"
+#include "runtime/weights/stored_weights.h"
+
+namespace reprise::runtime {
+
+/// Loads the program and opens its device.
+absl::StatusOr<std::unique_ptr<Instance>> openInstance(const RunOptions& options);
+
+/// Notes the parameters that the files lack, apart from a new adapter.
+absl::StatusOr<StoredWeights> locateAndNote(const Program& program, const RunOptions& options);
+
+std::string describeWeights(const StoredWeights& weights);
+
+/// Refuses an --out that is a folder of the model's own weights, or of those that were loaded.
+absl::Status checkSparesOriginals(const Program& program, const StoredWeights& weights,
+                                  const RunOptions& options, const std::string& out);
+
+absl::StatusOr<std::unique_ptr<Dataset>> openAndNote(DataSource& source, const std::string& path);
+
+/// Call before the arena is touched: the budget lends its room to the tokenizer and to the headers
+/// of files.
+void makeRoomForArena(DataSource& source);
+
+}  // namespace reprise::runtime
