@@ -3,6 +3,8 @@ add_subdirectory(format)
 
 find_package(CLI11 REQUIRED GLOBAL)
 find_package(Threads REQUIRED)
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(pcre2 REQUIRED IMPORTED_TARGET GLOBAL libpcre2-8)
 
 add_library(reprise_runtime_objects OBJECT
   checkpoint/checkpoint.cc
@@ -19,22 +21,36 @@ add_library(reprise_runtime_objects OBJECT
   cpu/signal_word.cc
   cpu/thread_pool.cc
   data/batches.cc
+  data/conventions.cc
   data/data_source.cc
   data/dataset.cc
+  data/example_dataset.cc
+  data/examples.cc
+  data/record_reader.cc
   data/shuffle.cc
+  data/stream_dataset.cc
   data/tensor_dataset.cc
-  data/text_dataset.cc
   data/text_reader.cc
+  data/token_dataset.cc
   data/token_file.cc
   execution/instance.cc
   execution/program.cc
   inference/evaluator.cc
   inference/generator.cc
   inference/sampler.cc
-  tokenizer/character_class.cc
+  tokenizer/added_tokens.cc
+  tokenizer/components.cc
+  tokenizer/decoder.cc
+  tokenizer/encoder.cc
+  tokenizer/pattern.cc
+  tokenizer/rewriters.cc
   tokenizer/splitters.cc
   tokenizer/tokenizer.cc
+  tokenizer/tokenizer_file.cc
+  tokenizer/unicode.cc
+  tokenizer/vocabulary.cc
   tokenizer/word_merger.cc
+  tokenizer/word_pieces.cc
   training/continuity.cc
   training/metrics.cc
   training/schedule.cc
@@ -46,7 +62,7 @@ add_library(reprise_runtime_objects OBJECT
   weights/stored_weights.cc)
 target_link_libraries(reprise_runtime_objects
   PUBLIC reprise_format absl::flat_hash_map absl::function_ref
-  PRIVATE PkgConfig::utf8proc PkgConfig::xxhash Threads::Threads ${CMAKE_DL_LIBS})
+  PRIVATE PkgConfig::pcre2 PkgConfig::utf8proc PkgConfig::xxhash Threads::Threads ${CMAKE_DL_LIBS})
 target_precompile_headers(reprise_runtime_objects PRIVATE
   <algorithm> <filesystem> <functional> <map> <memory> <span> <string> <vector>
   <absl/status/statusor.h> <absl/strings/str_format.h> <flatbuffers/flatbuffers.h>)

@@ -1,9 +1,13 @@
 #include "runtime/data/data_source.h"
 
 #include <algorithm>
+#include <array>
 
+#include "absl/strings/ascii.h"
+#include "runtime/data/example_dataset.h"
+#include "runtime/data/stream_dataset.h"
 #include "runtime/data/tensor_dataset.h"
-#include "runtime/data/text_dataset.h"
+#include "runtime/data/token_file.h"
 #include "runtime/format/reserve.h"
 #include "support/status.h"
 
@@ -11,6 +15,52 @@ namespace reprise::runtime {
 namespace {
 
 namespace fs = std::filesystem;
+
+enum class Format { kText, kRecords, kTokens, kTensors, kOther, kUnknown };
+
+struct Extension {
+  std::string_view name;
+  Format format;
+  /// For a format that is not supported.
+  std::string_view advice;
+};
+
+constexpr std::string_view kExport = "export it as JSON Lines, as with `Dataset.to_json`";
+constexpr std::string_view kSaveTensors = "save its tensors as a .safetensors file";
+constexpr std::string_view kDecompress = "decompress it, or pipe it to --data /dev/stdin";
+
+constexpr auto kExtensions = std::to_array<Extension>({
+    {".txt", Format::kText},
+    {".jsonl", Format::kRecords},
+    {".ndjson", Format::kRecords},
+    {".json", Format::kRecords},
+    {".npy", Format::kTokens},
+    {".bin", Format::kTokens},
+    {".u16", Format::kTokens},
+    {".u32", Format::kTokens},
+    {".uint16", Format::kTokens},
+    {".uint32", Format::kTokens},
+    {".safetensors", Format::kTensors},
+    {".parquet", Format::kOther, kExport},
+    {".arrow", Format::kOther, kExport},
+    {".npz", Format::kOther, kSaveTensors},
+    {".pt", Format::kOther, kSaveTensors},
+    {".pdf", Format::kOther, "extract its text, as with pdftotext"},
+    {".gz", Format::kOther, kDecompress},
+    {".xz", Format::kOther, kDecompress},
+    {".zip", Format::kOther, kDecompress},
+    {".zst", Format::kOther, kDecompress},
+});
+
+/// A format that is not supported is refused, not mistaken for text.
+absl::StatusOr<Format> formatOf(const fs::path& path) {
+  const std::string name = absl::AsciiStrToLower(path.extension().string());
+  const auto* extension = std::ranges::find(kExtensions, name, &Extension::name);
+  if (extension == kExtensions.end()) return Format::kUnknown;
+  if (extension->format != Format::kOther) return extension->format;
+  return absl::UnimplementedError(absl::StrFormat("%s: %s files are not supported; %s",
+                                                  path.string(), name, extension->advice));
+}
 
 /// The compiler made room for the program's own tokenizer, but knew nothing of this one.
 absl::Status checkFitsBudget(const Program& program, const File& file, int64_t json_bytes) {
@@ -68,17 +118,47 @@ absl::StatusOr<const Tokenizer*> DataSource::tokenizer() {
   return &*tokenizer_;
 }
 
-absl::StatusOr<std::vector<int32_t>> DataSource::endOfTextIds() { return std::vector<int32_t>(); }
+absl::StatusOr<Conventions> DataSource::conventions(bool needs_tokenizer) {
+  const Tokenizer* loaded = nullptr;
+  if (needs_tokenizer || outside_tokenizer_ ||
+      program_->file().findAsset(kTokenizerFileName) != nullptr) {
+    ASSIGN_OR_RETURN(loaded, tokenizer());
+  }
+  return readConventions(program_->file(), loaded, outsideTokenizer());
+}
+
+absl::StatusOr<std::vector<int32_t>> DataSource::endOfTextIds() {
+  ASSIGN_OR_RETURN(Conventions found, conventions(/*needs_tokenizer=*/false));
+  return std::move(found.end_ids);
+}
 
 absl::StatusOr<std::unique_ptr<Dataset>> DataSource::open(const fs::path& path) {
-  ASSIGN_OR_RETURN(const BatchLayout layout, BatchLayout::of(*program_));
-  ASSIGN_OR_RETURN(const DataFormat data_format, dataFormatOf(path));
-  std::vector<std::string> unused;
-  if (data_format == DataFormat::kSafetensors) return openTensorDataset(path, layout, unused);
-  if (!entryExists(path)) return File::openForReading(path).status();
-  RETURN_IF_ERROR(checkTakesText(layout, path));
-  ASSIGN_OR_RETURN(const Tokenizer* loaded, tokenizer());
-  return openTextDataset(path, *loaded, layout);
+  ASSIGN_OR_RETURN(BatchLayout batch, BatchLayout::of(*program_));
+  ASSIGN_OR_RETURN(const Format data_format, formatOf(path));
+  if (data_format == Format::kTensors) return openTensorDataset(path, batch);
+
+  ASSIGN_OR_RETURN(File file, File::openForReading(path));
+  ASSIGN_OR_RETURN(TokenLayout layout,
+                   TokenLayout::of(std::move(batch), program_->description().objective(), path));
+  const bool masks = layout.objective == schema::Objective::MaskedToken;
+  if (data_format == Format::kTokens) {
+    ASSIGN_OR_RETURN(StoredTensor ids, openTokenFile(std::move(file), layout.id_limit));
+    Conventions found;
+    if (masks || layout.packs) {
+      ASSIGN_OR_RETURN(found, conventions(/*needs_tokenizer=*/masks));
+    }
+    return openTokenDataset(std::move(ids), std::move(layout), found);
+  }
+
+  ASSIGN_OR_RETURN(const Conventions found, conventions(/*needs_tokenizer=*/true));
+  TextReader reader(std::move(file));
+  ASSIGN_OR_RETURN(const std::string_view start, reader.peek());
+  // A pipe has no extension to go by.
+  if (data_format == Format::kRecords ||
+      (data_format == Format::kUnknown && start.starts_with("{\""))) {
+    return openExampleDataset(reader, std::move(layout), found);
+  }
+  return openTextDataset(reader, std::move(layout), found);
 }
 
 }  // namespace reprise::runtime

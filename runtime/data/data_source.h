@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "runtime/data/conventions.h"
 #include "runtime/data/dataset.h"
 #include "runtime/tokenizer/tokenizer.h"
 #include "support/file.h"
@@ -43,6 +44,9 @@ class DataSource {
 
  private:
   explicit DataSource(const Program& program) : program_(&program) {}
+
+  /// Loads the tokenizer if there is one. Its absence is an error if `needs_tokenizer`.
+  absl::StatusOr<Conventions> conventions(bool needs_tokenizer);
 
   const Program* program_;
   std::optional<File> outside_tokenizer_;

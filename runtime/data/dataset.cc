@@ -1,38 +1,13 @@
 #include "runtime/data/dataset.h"
 
 #include <algorithm>
-#include <array>
 
-#include "absl/strings/ascii.h"
+#include "runtime/execution/instance.h"
+#include "support/dtype.h"
 #include "support/status.h"
 #include "support/text.h"
 
 namespace reprise::runtime {
-namespace {
-
-struct OtherFormat {
-  std::string_view extension;
-  std::string_view name;
-};
-
-constexpr auto kOtherFormats = std::to_array<OtherFormat>({
-    {".jsonl", "JSON Lines"},
-    {".ndjson", "JSON Lines"},
-    {".json", "JSON"},
-    {".npy", "NumPy"},
-    {".npz", "NumPy"},
-    {".parquet", "Parquet"},
-    {".arrow", "Arrow"},
-    {".pt", "PyTorch"},
-    {".bin", "raw binary"},
-    {".pdf", "PDF"},
-    {".gz", "compressed"},
-    {".xz", "compressed"},
-    {".zip", "compressed"},
-    {".zst", "compressed"},
-});
-
-}  // namespace
 
 absl::StatusOr<BatchLayout> BatchLayout::of(const Program& program) {
   BatchLayout layout{.inputs = program.variablesOfKind({schema::VariableKind::Input})};
@@ -53,15 +28,40 @@ absl::StatusOr<BatchLayout> BatchLayout::of(const Program& program) {
   return layout;
 }
 
-absl::StatusOr<DataFormat> dataFormatOf(const std::filesystem::path& path) {
-  const std::string extension = absl::AsciiStrToLower(path.extension().string());
-  if (extension == ".safetensors") return DataFormat::kSafetensors;
-  const auto* other = std::ranges::find(kOtherFormats, extension, &OtherFormat::extension);
-  if (other == kOtherFormats.end()) return DataFormat::kText;
-  return absl::UnimplementedError(absl::StrFormat(
-      "%s: %s data is not supported yet; give plain UTF-8 text or a .safetensors file of inputs, "
-      "or rename it to .txt to train on its characters as they are",
-      path.string(), other->name));
+bool hasDefault(const schema::Variable& input) {
+  using enum schema::InputDefault;
+  const int64_t largest = input.input_default() == Positions ? format::shapeOf(input).back() - 1
+                          : input.input_default() == Ones    ? 1
+                                                             : 0;
+  return input.input_default() != None &&
+         (input.index_limit() <= 0 || largest < input.index_limit());
+}
+
+void writeDefaultRow(const schema::Variable& input, std::span<std::byte> row) {
+  using enum schema::InputDefault;
+  const size_t length = format::shapeOf(input).back();
+  for (size_t i = 0; i < row.size() / format::elementBytes(input.element_type()); ++i) {
+    setElement(input, row, i,
+               input.input_default() == Positions ? i % length : input.input_default() == Ones);
+  }
+}
+
+void setElement(const schema::Variable& input, std::span<std::byte> row, size_t index,
+                int32_t value) {
+  switch (input.element_type()) {
+    case schema::ElementType::I32:
+      viewAs<int32_t>(row)[index] = value;
+      break;
+    case schema::ElementType::F32:
+      viewAs<float>(row)[index] = static_cast<float>(value);
+      break;
+    case schema::ElementType::BF16:
+      viewAs<uint16_t>(row)[index] = narrowToBF16(static_cast<float>(value));
+      break;
+    case schema::ElementType::Bool:
+      viewAs<bool>(row)[index] = value != 0;
+      break;
+  }
 }
 
 }  // namespace reprise::runtime

@@ -3,7 +3,6 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <filesystem>
 #include <span>
 #include <string>
 #include <string_view>
@@ -65,9 +64,12 @@ class Dataset {
   std::vector<std::string> notes_;
 };
 
-enum class DataFormat { kText, kSafetensors };
+/// Whether the input has a default, and its values lie within the input's range.
+bool hasDefault(const schema::Variable& input);
+void writeDefaultRow(const schema::Variable& input, std::span<std::byte> row);
 
-/// Goes by the extension. A format that is not supported is refused, not mistaken for text.
-absl::StatusOr<DataFormat> dataFormatOf(const std::filesystem::path& path);
+/// Sets an element of a row to a whole number, whatever the input's type.
+void setElement(const schema::Variable& input, std::span<std::byte> row, size_t index,
+                int32_t value);
 
 }  // namespace reprise::runtime

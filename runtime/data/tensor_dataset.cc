@@ -1,6 +1,7 @@
 #include "runtime/data/tensor_dataset.h"
 
 #include <algorithm>
+#include <optional>
 #include <utility>
 
 #include "runtime/execution/instance.h"
@@ -35,17 +36,24 @@ struct Column {
   int64_t row_elements;
 };
 
+/// By the number of the input; empty where that takes its default.
+using Columns = std::vector<std::optional<Column>>;
+
 class TensorDataset final : public Dataset {
  public:
-  TensorDataset(BatchLayout layout, std::vector<Column> columns)
-      : Dataset(std::move(layout), {}), columns_(std::move(columns)) {}
+  TensorDataset(BatchLayout layout, std::vector<std::string> notes, Columns columns, int64_t rows)
+      : Dataset(std::move(layout), std::move(notes)), columns_(std::move(columns)), rows_(rows) {}
 
-  int64_t rows() const override { return columns_.front().tensor.shape.front(); }
+  int64_t rows() const override { return rows_; }
   std::string describe() const override { return formatCount(rows(), "row"); }
 
   absl::Status readRow(const RowRequest& request, size_t input,
                        std::span<std::byte> bytes) const override {
-    const Column& column = columns_[input];
+    if (!columns_[input]) {
+      writeDefaultRow(*layout().inputs[input], bytes);
+      return absl::OkStatus();
+    }
+    const Column& column = *columns_[input];
     const schema::ElementType type = column.input->element_type();
     const int64_t row = request.row % rows();
     RETURN_IF_ERROR(readElements(column.tensor, row * column.row_elements, type, bytes));
@@ -58,7 +66,8 @@ class TensorDataset final : public Dataset {
   }
 
  private:
-  std::vector<Column> columns_;
+  Columns columns_;
+  int64_t rows_;
 };
 
 std::string listNames(const StoredTensors& tensors) {
@@ -102,35 +111,60 @@ absl::Status checkValues(const Column& column) {
   return absl::OkStatus();
 }
 
+std::vector<std::string> noteUnused(const StoredTensors& unused, const std::string& path) {
+  if (unused.empty()) return {};
+  const int64_t others = std::ssize(unused) - 1;
+  std::vector notes = {absl::StrFormat(
+      "%s: the program has no input for %s%s, so %s ignored", path, quote(unused.begin()->first),
+      others > 0 ? " or " + formatCount(others, "other tensor") : "",
+      others > 0 ? "they are" : "it is")};
+  if (unused.contains(format::kAttentionMaskInput)) {
+    notes.emplace_back("without attention_mask, pad rows on the right and label the padding -100");
+  }
+  return notes;
+}
+
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<Dataset>> openTensorDataset(const std::filesystem::path& path,
-                                                           const BatchLayout& layout,
-                                                           std::vector<std::string>& unused) {
+                                                           const BatchLayout& layout) {
   ASSIGN_OR_RETURN(SafetensorsFile file, openSafetensors(path));
-  std::vector<Column> columns;
+  Columns columns;
+  const StoredTensor* first = nullptr;
   for (const schema::Variable* input : layout.inputs) {
     const ExpectedTensor expected = expectedTensor(*input);
     const StoredTensor* tensor = findTensor(file.tensors, expected);
+    if (tensor == nullptr && hasDefault(*input)) {
+      columns.emplace_back();
+      continue;
+    }
     if (tensor == nullptr) {
       return badInput("%s has no tensor %s, which the program takes as an input; it has %s",
                       path.string(), quote(expected.name), listNames(file.tensors));
     }
     RETURN_IF_ERROR(checkElementClass(*tensor, expected));
     RETURN_IF_ERROR(checkShape(*tensor, expected));
-    columns.push_back({input, *tensor, *tensorBytes(std::span(expected.shape).subspan(1), 1)});
-    if (const StoredTensor& first = columns.front().tensor; tensor->shape[0] != first.shape[0]) {
+    columns.emplace_back(
+        Column{input, *tensor, *tensorBytes(std::span(expected.shape).subspan(1), 1)});
+    if (first == nullptr) first = tensor;
+    if (tensor->shape[0] != first->shape[0]) {
       return badInput("%s has %s, but %s has %s; every input needs the same number",
-                      tensor->describe(), formatCount(tensor->shape[0], "row"), quote(first.name),
-                      formatCount(first.shape[0]));
+                      tensor->describe(), formatCount(tensor->shape[0], "row"), quote(first->name),
+                      formatCount(first->shape[0]));
     }
   }
-  for (const Column& column : columns) {
-    RETURN_IF_ERROR(checkValues(column));
-    file.tensors.erase(column.tensor.name);
+  if (first == nullptr) {
+    return badInput("%s has none of the program's inputs, which `reprise inspect` lists; it has %s",
+                    path.string(), listNames(file.tensors));
   }
-  for (const auto& [name, tensor] : file.tensors) unused.push_back(name);
-  return std::make_unique<TensorDataset>(layout, std::move(columns));
+  const int64_t rows = first->shape[0];
+  for (const std::optional<Column>& column : columns) {
+    if (!column) continue;
+    RETURN_IF_ERROR(checkValues(*column));
+    file.tensors.erase(column->tensor.name);
+  }
+  return std::make_unique<TensorDataset>(layout, noteUnused(file.tensors, path.string()),
+                                         std::move(columns), rows);
 }
 
 }  // namespace reprise::runtime

@@ -1,38 +1,30 @@
-// A text's tokens, kept on disk so that its size does not count against the budget.
+// Token ids in a file, where their number does not count against the budget.
 #pragma once
 
 #include <cstdint>
-#include <filesystem>
 #include <span>
-#include <utility>
 
+#include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
+#include "runtime/data/text_reader.h"
 #include "runtime/tokenizer/tokenizer.h"
 #include "support/file.h"
+#include "support/safetensors.h"
 
 namespace reprise::runtime {
 
-class TokenFile {
- public:
-  /// Tokenizes a text file or a pipe, in bounded memory, into a nameless temporary file.
-  static absl::StatusOr<TokenFile> fromText(const std::filesystem::path& path,
-                                            const Tokenizer& tokenizer);
+/// Tokenizes all of a text, in bounded memory, into a nameless temporary file. The result has one
+/// axis.
+absl::StatusOr<StoredTensor> tokenizeToFile(TextReader& reader, const Tokenizer& tokenizer);
 
-  int64_t tokens() const { return tokens_; }
-  /// -1 if there are no tokens.
-  int32_t largestId() const { return largest_id_; }
+/// Opens a NumPy array of integers with one axis or two, or else bare uint16 or uint32. Unless the
+/// extension tells those apart, they are uint32 if read so they lie below `id_limit`.
+absl::StatusOr<StoredTensor> openTokenFile(File file, int64_t id_limit);
 
-  /// Reads from token `first` on, wrapping around from the last token to the first.
-  absl::Status read(int64_t first, std::span<int32_t> ids) const;
+int64_t countIds(const StoredTensor& ids);
 
- private:
-  explicit TokenFile(File file) : file_(std::move(file)) {}
-
-  absl::Status append(std::span<const int32_t> ids);
-
-  File file_;
-  int64_t tokens_ = 0;
-  int32_t largest_id_ = -1;
-};
+/// Reads `count` ids from number `first` on, and hands them over in pieces. Allocates nothing.
+using IdVisitor = absl::FunctionRef<absl::Status(int64_t first, std::span<const int64_t>)>;
+absl::Status visitIds(const StoredTensor& ids, int64_t first, int64_t count, IdVisitor visit);
 
 }  // namespace reprise::runtime

@@ -31,11 +31,16 @@ constexpr int64_t kThreadBytes = 128 * kKibibyte;
 constexpr int64_t kTableBytesPerJsonByte = 4;
 constexpr int64_t kEncoderBytes = kMebibyte;
 
+/// A decoder, which outlives the tables, holds each token's spelling and four bytes. The file has
+/// the spelling twice, as a token and as a merge, and more than eight bytes around them.
+constexpr int64_t kJsonBytesPerDecoderByte = 2;
+
 }  // namespace
 
 int64_t reserveBytes(const ReserveInputs& inputs) {
   return kProcessBytes + inputs.commands * kCommandBytes + inputs.variables * kVariableBytes +
-         inputs.kernels * kKernelBytes + inputs.asset_bytes + inputs.max_threads * kThreadBytes;
+         inputs.kernels * kKernelBytes + inputs.asset_bytes + inputs.max_threads * kThreadBytes +
+         inputs.tokenizer_json_bytes / kJsonBytesPerDecoderByte;
 }
 
 int64_t tokenizingBytes(int64_t tokenizer_json_bytes) {

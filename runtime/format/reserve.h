@@ -21,7 +21,8 @@ struct ReserveInputs {
 };
 
 /// An upper bound on resident memory outside the arena, from the moment that the arena is first
-/// touched: libraries, the program, its code, stacks, and buffers for loading and saving.
+/// touched: libraries, the program, its code, stacks, buffers for loading and saving, and what
+/// turns generated tokens into text.
 int64_t reserveBytes(const ReserveInputs& inputs);
 
 /// An upper bound on the memory that tokenizing adds to the reserve. It is given back before the

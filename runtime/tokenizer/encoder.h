@@ -5,9 +5,8 @@
 #include <string_view>
 #include <vector>
 
-#include "runtime/tokenizer/splitters.h"
+#include "runtime/tokenizer/stage.h"
 #include "runtime/tokenizer/tokenizer.h"
-#include "runtime/tokenizer/word_merger.h"
 
 namespace reprise::runtime {
 
@@ -15,24 +14,15 @@ namespace reprise::runtime {
 class Encoder {
  public:
   /// Appends ids to `ids` as they become final. The caller may empty it between calls.
-  Encoder(const Tokenizer& tokenizer, std::vector<int32_t>& ids)
-      : merger_(tokenizer, ids),
-        words_(tokenizer, merger_),
-        normalized_tokens_(tokenizer, /*normalized=*/true, words_, ids),
-        raw_tokens_(tokenizer, /*normalized=*/false, normalized_tokens_, ids) {}
-  Encoder(const Encoder&) = delete;
-  Encoder& operator=(const Encoder&) = delete;
+  Encoder(const Tokenizer& tokenizer, std::vector<int32_t>& ids);
 
-  /// Takes the next piece of a text that is valid UTF-8 as a whole.
-  void append(std::string_view piece) { raw_tokens_.append(piece); }
-  void finish() { raw_tokens_.endStretch(); }
+  /// Takes more of the text, as whole characters of valid UTF-8.
+  void append(std::string_view text) { stages_.front().append(text); }
+  /// Ends the text. Another may follow.
+  absl::Status finish() { return stages_.endText(); }
 
  private:
-  // Text flows from the last of these to the first.
-  WordMerger merger_;
-  WordSplitter words_;
-  AddedTokenSplitter normalized_tokens_;
-  AddedTokenSplitter raw_tokens_;
+  Pipeline stages_;
 };
 
 }  // namespace reprise::runtime

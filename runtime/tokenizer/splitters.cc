@@ -1,127 +1,146 @@
 #include "runtime/tokenizer/splitters.h"
 
-#include <algorithm>
+#include <optional>
+#include <utility>
 
-#include "support/text.h"
+#include "runtime/tokenizer/unicode.h"
+#include "support/byte_size.h"
+#include "support/status.h"
 
 namespace reprise::runtime {
 namespace {
 
-std::string_view contentOf(const AddedToken* token) { return token->content; }
+// A match that is still undecided after a window is taken to be one long run, such as a word or a
+// row of spaces. Its front is passed on, and what matches in the overlap continues it.
+constexpr size_t kWindowBytes = 64 * kKibibyte;
+constexpr size_t kOverlapBytes = 4 * kKibibyte;
 
-size_t contractionBytes(std::string_view text) {
-  if (text.front() != '\'') return 0;
-  for (const std::string_view contraction : {"'s", "'t", "'re", "'ve", "'m", "'ll", "'d"}) {
-    if (text.starts_with(contraction)) return contraction.size();
+/// Cuts each piece into segments: the matches, and the gaps between them.
+class Scanner : public Stage {
+ public:
+  explicit Scanner(Pattern pattern) : matcher_(std::move(pattern)) {}
+
+  void append(std::string_view text) final {
+    held_ += text;
+    // Undecided text is scanned again, which must not happen for each character.
+    if (held_.size() >= undecided_bytes_ + kOverlapBytes) scan(/*is_whole=*/false);
   }
-  return 0;
-}
+
+  void end(End end) final {
+    scan(/*is_whole=*/true);
+    open_is_match_.reset();
+    endSegments(end);
+  }
+
+  absl::Status status() const final {
+    if (!has_failed_) return absl::OkStatus();
+    return badInput("the tokenizer's regular expression backtracks too much on this text");
+  }
+
+ private:
+  virtual void startSegment(bool is_match) = 0;
+  virtual void appendToSegment(std::string_view text, bool is_match) = 0;
+  virtual void endSegments(End end) = 0;
+
+  void scan(bool is_whole) {
+    std::string_view text = held_;
+    while (!text.empty()) {
+      const Match match = matcher_.find(text, is_whole);
+      has_failed_ |= match.kind == Match::Kind::kFailed;
+      pass(text, match.begin, /*is_match=*/false);
+      if (match.kind != Match::Kind::kWhole) break;
+      pass(text, match.end - match.begin, /*is_match=*/true);
+      open_is_match_.reset();
+    }
+    if (text.size() > kWindowBytes) {
+      pass(text, characterStart(text, text.size() - kOverlapBytes), /*is_match=*/true);
+    }
+    undecided_bytes_ = text.size();
+    held_.erase(0, held_.size() - text.size());
+  }
+
+  void pass(std::string_view& text, size_t bytes, bool is_match) {
+    if (bytes == 0) return;
+    if (std::exchange(open_is_match_, is_match) != is_match) startSegment(is_match);
+    appendToSegment(text.substr(0, bytes), is_match);
+    text.remove_prefix(bytes);
+  }
+
+  Matcher matcher_;
+  std::string held_;
+  size_t undecided_bytes_ = 0;
+  /// Empty unless the last segment may go on.
+  std::optional<bool> open_is_match_;
+  bool has_failed_ = false;
+};
+
+class Splitter final : public Scanner {
+ public:
+  Splitter(Pattern pattern, Delimiters delimiters, bool inverts, Stage& next)
+      : Scanner(std::move(pattern)), delimiters_(delimiters), inverts_(inverts), next_(next) {}
+
+ private:
+  bool joins(bool was_delimiter, bool is_delimiter) const {
+    switch (delimiters_) {
+      case Delimiters::kMergedWithPrevious:
+        return !was_delimiter && is_delimiter;
+      case Delimiters::kMergedWithNext:
+        return was_delimiter && !is_delimiter;
+      case Delimiters::kContiguous:
+        return was_delimiter == is_delimiter;
+      default:
+        return false;
+    }
+  }
+
+  void startSegment(bool is_match) override {
+    const bool is_delimiter = is_match != inverts_;
+    if (was_delimiter_ && !joins(*was_delimiter_, is_delimiter)) next_.end(End::kPiece);
+    was_delimiter_ = is_delimiter;
+  }
+
+  void appendToSegment(std::string_view text, bool is_match) override {
+    if (is_match == inverts_ || delimiters_ != Delimiters::kRemoved) next_.append(text);
+  }
+
+  void endSegments(End end) override {
+    was_delimiter_.reset();
+    next_.end(end);
+  }
+
+  Delimiters delimiters_;
+  bool inverts_;
+  Stage& next_;
+  /// Empty at the start of a piece.
+  std::optional<bool> was_delimiter_;
+};
+
+class Replacer final : public Scanner {
+ public:
+  Replacer(Pattern pattern, std::string replacement, Stage& next)
+      : Scanner(std::move(pattern)), replacement_(std::move(replacement)), next_(next) {}
+
+ private:
+  void startSegment(bool is_match) override {
+    if (is_match) next_.append(replacement_);
+  }
+  void appendToSegment(std::string_view text, bool is_match) override {
+    if (!is_match) next_.append(text);
+  }
+  void endSegments(End end) override { next_.end(end); }
+
+  std::string replacement_;
+  Stage& next_;
+};
 
 }  // namespace
 
-AddedTokenSplitter::AddedTokenSplitter(const Tokenizer& tokenizer, bool normalized, Splitter& next,
-                                       std::vector<int32_t>& ids)
-    : next_(next), ids_(ids) {
-  for (const AddedToken& token : tokenizer.added_tokens) {
-    if (token.normalized != normalized) continue;
-    tokens_.push_back(&token);
-    first_bytes_.set(static_cast<uint8_t>(token.content.front()));
-    longest_bytes_ = std::max(longest_bytes_, token.content.size());
-  }
-  std::ranges::sort(tokens_, {}, contentOf);
+Step splitStep(Pattern pattern, Delimiters delimiters, bool inverts) {
+  return makeStep<Splitter>(std::move(pattern), delimiters, inverts);
 }
 
-void AddedTokenSplitter::append(std::string_view text) {
-  held_ += text;
-  split(longest_bytes_);
-}
-
-void AddedTokenSplitter::endStretch() {
-  split(1);
-  next_.endStretch();
-}
-
-const AddedToken* AddedTokenSplitter::longestPrefix(std::string_view text) const {
-  if (!first_bytes_[static_cast<uint8_t>(text.front())]) return nullptr;
-  while (true) {
-    const auto above = std::ranges::upper_bound(tokens_, text, {}, contentOf);
-    if (above == tokens_.begin()) return nullptr;
-    const AddedToken* nearest = *std::prev(above);
-    if (text.starts_with(nearest->content)) return nearest;
-    // A token that does start the text sorts before this one, so it starts this one too.
-    text = text.substr(0, std::ranges::mismatch(text, nearest->content).in1 - text.begin());
-  }
-}
-
-void AddedTokenSplitter::split(size_t lookahead_bytes) {
-  const std::string_view text = held_;
-  size_t passed = 0;
-  size_t position = 0;
-  while (text.size() - position >= lookahead_bytes) {
-    const AddedToken* token = longestPrefix(text.substr(position));
-    if (token == nullptr) {
-      ++position;
-      continue;
-    }
-    next_.append(text.substr(passed, position - passed));
-    next_.endStretch();
-    ids_.push_back(token->id);
-    passed = position += token->content.size();
-  }
-  next_.append(text.substr(passed, position - passed));
-  held_.erase(0, position);
-}
-
-void WordSplitter::append(std::string_view text) {
-  if (text.empty()) return;
-  if (at_start_ && tokenizer_.add_prefix_space && text.front() != ' ') held_ += ' ';
-  at_start_ = false;
-  held_ += text;
-  split(2 * kMaxCharacterBytes);
-}
-
-void WordSplitter::endStretch() {
-  split(1);
-  merger_.endWord();
-  run_.reset();
-  at_start_ = true;
-}
-
-void WordSplitter::split(size_t lookahead_bytes) {
-  std::string_view text = held_;
-  while (text.size() >= lookahead_bytes) {
-    const size_t bytes = tokenizer_.split_words ? advance(text) : text.size();
-    merger_.append(text.substr(0, bytes));
-    text.remove_prefix(bytes);
-  }
-  held_.erase(0, held_.size() - text.size());
-}
-
-size_t WordSplitter::advance(std::string_view text) {
-  using enum CharacterClass;
-  const Character character = *firstCharacter(text);
-  const CharacterClass own_class = classify(character.code_point);
-
-  // The last white space before a word leaves its run: a plain space joins that word, and any other
-  // stands alone.
-  if (own_class == kSpace) {
-    const std::optional<Character> next = firstCharacter(text.substr(character.bytes));
-    if (const CharacterClass next_class = next ? classify(next->code_point) : kSpace;
-        next_class != kSpace) {
-      merger_.endWord();
-      run_ = character.code_point == ' ' ? std::optional(next_class) : std::nullopt;
-      return character.bytes;
-    }
-  }
-  if (run_ == own_class) return character.bytes;
-
-  merger_.endWord();
-  if (const size_t bytes = contractionBytes(text); bytes > 0) {
-    run_.reset();
-    return bytes;
-  }
-  run_ = own_class;
-  return character.bytes;
+Step replaceStep(Pattern pattern, std::string replacement) {
+  return makeStep<Replacer>(std::move(pattern), std::move(replacement));
 }
 
 }  // namespace reprise::runtime

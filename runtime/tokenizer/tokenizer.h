@@ -1,17 +1,20 @@
-// A byte-level BPE tokenizer, as Hugging Face's tokenizer.json describes one.
+// A tokenizer, as Hugging Face's tokenizer.json describes one.
 #pragma once
 
-#include <array>
 #include <cstdint>
 #include <filesystem>
-#include <string>
+#include <optional>
 #include <string_view>
-#include <utility>
+#include <variant>
 #include <vector>
 
-#include "absl/container/flat_hash_map.h"
 #include "absl/status/statusor.h"
+#include "runtime/tokenizer/added_tokens.h"
 #include "runtime/tokenizer/decoder.h"
+#include "runtime/tokenizer/stage.h"
+#include "runtime/tokenizer/vocabulary.h"
+#include "runtime/tokenizer/word_merger.h"
+#include "runtime/tokenizer/word_pieces.h"
 #include "support/byte_size.h"
 
 namespace reprise::runtime {
@@ -19,41 +22,34 @@ namespace reprise::runtime {
 inline constexpr std::string_view kTokenizerFileName = "tokenizer.json";
 inline constexpr int64_t kMaxTokenizerBytes = 128 * kMebibyte;
 
-/// Text such as "<|endoftext|>" that is one token wherever it stands.
-struct AddedToken {
-  std::string content;
-  int32_t id = -1;
-  /// Such tokens are looked for only in what the others leave.
-  bool normalized = false;
+/// The special tokens that go around a text, such as [CLS] and [SEP].
+struct Frame {
+  std::vector<int32_t> before;
+  std::vector<int32_t> after;
 };
 
-struct Merge {
-  /// Lower ranks merge first.
-  int32_t rank;
-  int32_t merged_id;
-};
-
-/// The tables alone; an `Encoder` applies them.
+/// The tables and rules; an `Encoder` applies them to text of any length.
 struct Tokenizer {
-  static constexpr int32_t kNoToken = -1;
-
-  /// The ids of Hugging Face's `encode(text)`, with the special tokens that it puts around a text.
-  /// Fails unless `text` is UTF-8.
+  /// The ids of Hugging Face's `encode(text)`, frame included. Fails unless `text` is UTF-8.
   absl::StatusOr<std::vector<int32_t>> encode(std::string_view text) const;
 
   /// It is a fraction of the tokenizer's size, and may outlive it.
-  absl::StatusOr<Decoder> decoder() const {
-    return absl::UnimplementedError("decoding is not supported yet");
-  }
+  absl::StatusOr<Decoder> decoder() const;
 
+  /// The id of an added token, or of one that the vocabulary spells so.
+  std::optional<int32_t> findToken(std::string_view spelling) const;
+
+  Vocabulary vocabulary;
   std::vector<AddedToken> added_tokens;
-  /// Whether a space goes before each stretch of text that does not start with one.
-  bool add_prefix_space = true;
-  /// Whether text is split into words by GPT-2's rule; if not, a stretch is one word.
-  bool split_words = true;
-  /// A byte with `kNoToken` is dropped, as Hugging Face drops it.
-  std::array<int32_t, 256> byte_ids = {};
-  absl::flat_hash_map<std::pair<int32_t, int32_t>, Merge> merges;
+  /// One more than the largest id.
+  int64_t id_limit = 0;
+
+  std::vector<Step> normalizer;
+  std::vector<Step> pre_tokenizer;
+  std::variant<BytePairModel, WordPieceModel> model;
+  Frame frame;
+  /// A decoder that is not supported matters only to those who decode.
+  absl::StatusOr<std::vector<DecodingRule>> decoding_rules;
 };
 
 /// Reads the text of a tokenizer.json. A component that would change the ids, and that is not

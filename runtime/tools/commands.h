@@ -101,6 +101,8 @@ struct InspectOptions {
 struct TokenizeOptions {
   std::string tokenizer;
   std::string text;
+  bool special_tokens = false;
+  bool decode = false;
 };
 
 absl::Status runTrain(const TrainOptions& options);

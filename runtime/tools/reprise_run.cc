@@ -192,6 +192,9 @@ void addTokenize(CLI::App& app, TokenizeOptions& options) {
   addPath(tokenize, "tokenizer", "PATH", options.tokenizer, "A tokenizer.json or its folder")
       ->required();
   addPath(tokenize, "text", "FILE", options.text, "UTF-8 text")->required();
+  tokenize.add_flag("--special-tokens", options.special_tokens,
+                    "Add those that go around a text, such as [CLS] and [SEP]");
+  tokenize.add_flag("--decode", options.decode, "FILE lists ids; print their text");
 }
 
 absl::Status run(int argc, char** argv) {

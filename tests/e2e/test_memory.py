@@ -1,6 +1,9 @@
 """The budget is hard, and the predicted peak is the real one, as /usr/bin/time measures it."""
 
+import itertools
+import json
 import math
+import string
 
 import pytest
 
@@ -12,6 +15,7 @@ from tiny import SHAPE
 # a save that held a second copy would show.
 CONFIG = gpt2_config(n_layer=6, n_embd=256, n_head=4, n_positions=512, vocab_size=24000)
 OPTIONS = {"batch": 4, "seq": 512}
+ALPHABET = string.ascii_letters + string.digits
 
 
 @pytest.fixture(scope="module")
@@ -93,3 +97,40 @@ def test_a_huge_vocabulary_trains_in_less_than_its_logits(tmp_path):
     # A fresh model gives all tokens nearly the same probability.
     assert first == pytest.approx(math.log(config["vocab_size"]), abs=0.02)
     assert second < first
+
+
+def awkward_text():
+    """What makes a tokenizer hold back the most: long runs, of each kind of character."""
+    return "".join(character * 300_000 for character in "a 7\u0301你\n")
+
+
+def test_large_examples_stay_within_the_budget(tightest, tmp_path):
+    """So many rows that an index of them would show, and lines that are larger than the budget."""
+    long = awkward_text() * 5
+    with (tmp_path / "a.jsonl").open("w") as file:
+        file.write('{"text": "Go."}\n' * 400_000)
+        file.write(json.dumps({"prompt": "Go.", "completion": long, "other": long}))
+    training = tightest.train(tmp_path / "a.jsonl", steps=2)
+    assert training.peak_bytes <= tightest.report["peak_bytes"] < len(long.encode()) * 2
+
+
+def test_a_large_tokenizer_stays_within_the_budget(tmp_path):
+    """Short tokens and no white space give the largest tables for the size of the file."""
+    tokenizer = json.loads((EXAMPLE / "tokenizer.json").read_text())
+    vocabulary, merges = tokenizer["model"]["vocab"], []
+    vocabulary["<|endoftext|>"] = len(vocabulary)
+    words = (word for size in (2, 3) for word in itertools.product(ALPHABET, repeat=size))
+    for word in itertools.islice(map("".join, words), 150_000):
+        vocabulary.setdefault(word, len(vocabulary))
+        merges += [f"{word[:cut]} {word[cut:]}" for cut in range(1, len(word))]
+    tokenizer["model"]["merges"] = merges
+    tokenizer["normalizer"] = {"type": "NFC"}
+    config = gpt2_config(n_layer=1, n_embd=2, n_head=1, vocab_size=len(vocabulary))
+    model = write_config(tmp_path / "model", config)
+    (model / "tokenizer.json").write_text(json.dumps(tokenizer, separators=(",", ":")))
+    (tmp_path / "a.txt").write_text(awkward_text())
+
+    program = compile_model(model, tmp_path / "a.rpx", batch=1, seq=2, optimizer="sgd")
+    training = program.train(tmp_path / "a.txt", steps=1)
+    print(training.peak_bytes, program.report["peak_bytes"], (model / "tokenizer.json").stat().st_size)
+    assert training.peak_bytes <= program.report["peak_bytes"]

@@ -9,7 +9,7 @@ add_dependencies(toy_program toy_kernels)
 
 reprise_test(runtime_test
   SOURCES adapter_test.cc inference_test.cc schedule_test.cc
-          checkpoint_test.cc dataset_test.cc instance_test.cc machine_test.cc
+          checkpoint_test.cc dataset_test.cc examples_test.cc instance_test.cc machine_test.cc
           program_file_test.cc report_test.cc thread_pool_test.cc tokenizer_test.cc tools_test.cc
           trainer_test.cc weights_test.cc
   LIBRARIES toy_program)

@@ -1,7 +1,6 @@
 // A step allocates nothing, on any thread.
 #include <atomic>
 
-#include "runtime/data/text_dataset.h"
 #include "runtime/training/metrics.h"
 #include "runtime/training/trainer.h"
 #include "tests/runtime/toy_program.h"
@@ -71,10 +70,14 @@ TEST(Allocation, NoneInAThousandStepsOnTensors) {
 TEST(Allocation, NoneInAThousandStepsOnText) {
   const ScratchFolder folder;
   const auto instance = instantiate(toyProgram(), kThreads);
-  const auto dataset = must(runtime::openTextDataset(
-      folder.write("a.txt", "Some text."), must(runtime::parseTokenizer(tokenizerJson(), "t")),
-      must(runtime::BatchLayout::of(instance->program()))));
-  expectNoAllocation(*instance, *dataset);
+  expectNoAllocation(*instance, *must(openData(*instance, folder.write("a.txt", "Some text."))));
+}
+
+TEST(Allocation, NoneInAThousandStepsOnExamples) {
+  const ScratchFolder folder;
+  const auto instance = instantiate(toyProgram(), kThreads);
+  const auto path = folder.write("a.jsonl", R"({"text": "Some"} {"text": "text"})");
+  expectNoAllocation(*instance, *must(openData(*instance, path)));
 }
 
 }  // namespace

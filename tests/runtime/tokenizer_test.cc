@@ -5,6 +5,9 @@
 
 #include "absl/strings/str_replace.h"
 #include "runtime/tokenizer/encoder.h"
+#include "runtime/tokenizer/unicode.h"
+#include "support/json_events.h"
+#include "support/text.h"
 #include "tests/runtime/toy_program.h"
 
 namespace reprise::test {
@@ -21,45 +24,79 @@ std::string replace(const std::string& json, const std::string& from, const std:
   return absl::StrReplaceAll(json, {{from, to}});
 }
 
-Ids encodeInPieces(const Tokenizer& tokenizer, std::string_view text, size_t piece_bytes) {
+/// `tokenizerJson`, with these members before its own, over which they take precedence.
+std::string with(std::string_view members, const std::string& json = tokenizerJson()) {
+  return absl::StrFormat("{%s, %s", members, json.substr(1));
+}
+
+void appendInPieces(auto& sink, std::string_view text, size_t piece_bytes) {
+  while (!text.empty()) {
+    const size_t bytes = runtime::characterStart(text, std::min(text.size(), piece_bytes));
+    sink.append(text.substr(0, bytes));
+    text.remove_prefix(bytes);
+  }
+}
+
+/// Also checks that it does not matter where the text is cut, or that one came before it.
+Ids encode(const Tokenizer& tokenizer, std::string_view text) {
   Ids ids;
   runtime::Encoder encoder(tokenizer, ids);
-  for (size_t at = 0; at < text.size(); at += piece_bytes)
-    encoder.append(text.substr(at, piece_bytes));
-  encoder.finish();
-  return ids;
+  const auto encode_in_pieces = [&](size_t piece_bytes) {
+    appendInPieces(encoder, text, piece_bytes);
+    EXPECT_OK(encoder.finish());
+    return std::exchange(ids, {});
+  };
+  Ids whole = encode_in_pieces(text.size());
+  EXPECT_TRUE(encode_in_pieces(kMaxCharacterBytes) == whole);
+  return whole;
 }
 
-/// Also checks that it does not matter where the text is cut.
-Ids encode(const Tokenizer& tokenizer, std::string_view text) {
-  Ids ids = encodeInPieces(tokenizer, text, text.size());
-  for (const size_t bytes : {1, 3}) EXPECT_EQ(encodeInPieces(tokenizer, text, bytes), ids);
-  return ids;
+std::string decode(const Tokenizer& tokenizer, const Ids& ids, bool continues = false) {
+  runtime::Decoder decoder = must(tokenizer.decoder());
+  decoder.start(continues);
+  std::string text;
+  for (const int32_t id : ids) text += decoder.append(id) + "|";
+  return text + decoder.finish();
 }
 
-/// Expects `marked`, less its bars, to split into words at the bars. The tokenizer that shows this
-/// merges any two neighbouring runs of the text, so it makes one token of each whole word.
-void expectWords(const std::string& marked) {
-  const std::string text = replace(marked, "|", "");
-  Tokenizer tokenizer = must(parse(tokenizerJson()));
-  std::vector<std::string> spellings(256);
-  for (int byte = 0; byte < 256; ++byte) spellings[byte] = {static_cast<char>(byte)};
-  for (size_t bytes = 2; bytes <= text.size(); ++bytes) {
-    for (size_t at = 0; at + bytes <= text.size(); ++at) {
-      const std::string run = text.substr(at, bytes);
-      const auto id_of = [&](const std::string& spelling) {
-        return static_cast<int32_t>(std::ranges::find(spellings, spelling) - spellings.begin());
-      };
-      spellings.push_back(run);
-      for (size_t cut = 1; cut < bytes; ++cut) {
-        tokenizer.merges[{id_of(run.substr(0, cut)), id_of(run.substr(cut))}] = {0, id_of(run)};
-      }
-    }
+/// Writes a bar after each word.
+struct WordMarker final : runtime::Stage {
+  explicit WordMarker(std::string& marked) : marked(marked) {}
+  void append(std::string_view text) override { marked += text; }
+  void end(runtime::End /*end*/) override {
+    if (!marked.empty() && marked.back() != '|') marked += '|';
   }
-  std::string words;
-  for (const int32_t id : encode(tokenizer, text))
-    words += (words.empty() ? "" : "|") + spellings[id];
-  EXPECT_EQ(words, marked);
+  std::string& marked;
+};
+
+/// The words that the normalizer and the pre-tokenizer make, with bars between them.
+std::string wordsOf(const Tokenizer& tokenizer, std::string_view text) {
+  std::string marked;
+  runtime::Pipeline stages(std::make_unique<WordMarker>(marked));
+  stages.prepend(tokenizer.pre_tokenizer);
+  stages.prepend(tokenizer.normalizer);
+  appendInPieces(stages.front(), text, kMaxCharacterBytes);
+  EXPECT_OK(stages.endText());
+  marked.pop_back();
+  return marked;
+}
+
+std::string wordsOf(std::string_view members, std::string_view text) {
+  return wordsOf(must(parse(with(members))), text);
+}
+
+std::string splitBy(std::string_view expression, std::string_view behavior = "Isolated") {
+  return absl::StrFormat(
+      R"("pre_tokenizer": {"type": "Split", "pattern": {"Regex": %s}, "behavior": "%s"})",
+      jsonString(expression), behavior);
+}
+
+/// Expects `marked`, less its bars, to split into words at the bars.
+void expectWords(const std::string& marked) {
+  Tokenizer tokenizer = must(parse(tokenizerJson()));
+  // The last step spells bytes.
+  tokenizer.pre_tokenizer.pop_back();
+  EXPECT_TRUE(wordsOf(tokenizer, replace(marked, "|", "")) == marked) << quote(marked);
 }
 
 TEST(Tokenizer, SplitsAsGpt2Does) {
@@ -73,6 +110,85 @@ TEST(Tokenizer, SplitsAsGpt2Does) {
   expectWords("e|\u0301|\u00A0|x|!\x1C\u180E|\u0085|!");
   // A letter and a digit of Unicode 16.
   expectWords("a\U000105C0|1\U00010D40");
+}
+
+TEST(Tokenizer, SplitsRunsOfAnyLength) {
+  expectWords(std::string(200'000, 'a') + "|" + std::string(200'000, ' ') + "| b");
+}
+
+TEST(Tokenizer, TreatsDelimitersInEachWay) {
+  const std::string_view text = "-a--b-";
+  EXPECT_EQ(wordsOf(splitBy("-", "Removed"), text), "a|b");
+  EXPECT_EQ(wordsOf(splitBy("-", "Isolated"), text), "-|a|-|-|b|-");
+  EXPECT_EQ(wordsOf(splitBy("-", "MergedWithPrevious"), text), "-|a-|-|b-");
+  EXPECT_EQ(wordsOf(splitBy("-", "MergedWithNext"), text), "-a|-|-b|-");
+  EXPECT_EQ(wordsOf(splitBy("-", "Contiguous"), text), "-|a|--|b|-");
+}
+
+TEST(Tokenizer, Normalizes) {
+  const auto normal = [](std::string_view type, std::string_view text) {
+    return wordsOf(absl::StrFormat(R"("pre_tokenizer": null, "normalizer": {"type": "%s"})", type),
+                   text);
+  };
+  EXPECT_EQ(normal("NFC", "e\u0301 a\u0307\u0323 \u1100\u1161\u11A8 \u212B ﬁ"),
+            "\u00E9 \u1EA1\u0307 \uAC01 \u00C5 ﬁ");
+  EXPECT_EQ(normal("NFKD", "\u00E9 ﬁ"), "e\u0301 fi");
+  EXPECT_EQ(normal("BertNormalizer", "\u00C9\u200Bt\u00E9\t你!"), "ete  你 !");
+}
+
+TEST(Tokenizer, FallsBackToBytes) {
+  const std::string json = R"({
+      "added_tokens": [{"id": 7, "content": "<s>"}],
+      "pre_tokenizer": {"type": "Metaspace", "prepend_scheme": "first", "split": false},
+      "post_processor": {"type": "TemplateProcessing", "special_tokens": {"<s>": {"ids": [7]}},
+                         "single": [{"SpecialToken": {"id": "<s>"}}, {"Sequence": {"id": "A"}}]},
+      "decoder": {"type": "Sequence", "decoders": [
+          {"type": "Replace", "pattern": {"String": "▁"}, "content": " "}, {"type": "ByteFallback"},
+          {"type": "Fuse"}, {"type": "Strip", "content": " ", "start": 1, "stop": 0}]},
+      "model": {"byte_fallback": true, "unk_token": "<unk>", "fuse_unk": true, "merges": ["▁ a"],
+                "vocab": {"<unk>": 0, "<0xC3>": 1, "<0xA9>": 2, "▁": 3, "a": 4, "▁a": 5}}})";
+  const Tokenizer tokenizer = must(parse(json));
+  EXPECT_EQ(encode(tokenizer, "aé a<s>a??a"), (Ids{5, 1, 2, 5, 7, 4, 0, 4}));
+  EXPECT_EQ(must(tokenizer.encode("a")), (Ids{7, 5}));
+  EXPECT_TRUE(isBadInput(tokenizer.encode("caf\xE9"), {"UTF-8"}));
+  EXPECT_EQ(decode(tokenizer, {5, 1, 2, 5, 7}), "a||é| a|<s>|");
+  EXPECT_EQ(decode(tokenizer, {5}, /*continues=*/true), " a|");
+}
+
+TEST(Tokenizer, MatchesWordPieces) {
+  const Tokenizer tokenizer = must(parse(R"({
+      "pre_tokenizer": {"type": "BertPreTokenizer"}, "decoder": {"type": "WordPiece"},
+      "model": {"unk_token": "[UNK]", "max_input_chars_per_word": 4,
+                "vocab": {"[UNK]": 0, "a": 1, "ab": 2, "##b": 3, "##é": 4, ".": 5}}})"));
+  EXPECT_EQ(encode(tokenizer, "abbé. abc a abbbb"), (Ids{2, 3, 4, 5, 0, 1, 0}));
+  EXPECT_EQ(decode(tokenizer, {2, 3, 5, 1}), "ab|b|.| a|");
+}
+
+TEST(Tokenizer, DecodesWholeCharacters) {
+  const Tokenizer tokenizer = must(parse(with(R"("decoder": {"type": "ByteLevel"})")));
+  EXPECT_EQ(decode(tokenizer, {' ', 0xE2, 0x82, 0xAC, 9999, -1}), " |||€|||");
+  EXPECT_EQ(decode(tokenizer, {0xE2, 0x82, 'a', 0xFF, 0xC3}), "||\uFFFDa|\uFFFD||\uFFFD");
+  const Tokenizer other = must(parse(with(R"("decoder": {"type": "CTC"})")));
+  EXPECT_TRUE(isBadInput(other.decoder(), {"tokenizer.json", "decoder 'CTC'"}));
+}
+
+TEST(Tokenizer, CanKeepKnownWordsWhole) {
+  const std::string json = replace(tokenizerJson({"a b"}), R"(["a b"])", "[]");
+  EXPECT_EQ(encode(must(parse(json)), "ab"), (Ids{'a', 'b'}));
+  EXPECT_EQ(encode(must(parse(replace(json, R"("dropout": null)", R"("ignore_merges": true)"))),
+                   "ab\nabb"),
+            (Ids{256, '\n', 'a', 'b', 'b'}));
+}
+
+TEST(Tokenizer, HonoursTheFlagsOfAddedTokens) {
+  const Tokenizer tokenizer = must(parse(tokenizerJson({}, R"(
+      {"id": 290, "content": "<l", "lstrip": true}, {"id": 291, "content": "r>", "rstrip": true},
+      {"id": 292, "content": "we", "single_word": true})")));
+  EXPECT_EQ(encode(tokenizer, "a \n<l r>\t b"), (Ids{'a', 290, ' ', 291, 'b'}));
+  EXPECT_EQ(encode(tokenizer, "we.awe.we1.we"),
+            (Ids{292, '.', 'a', 'w', 'e', '.', 'w', 'e', '1', '.', 292}));
+  const std::string spaces(10'000, ' ');
+  EXPECT_EQ(encode(tokenizer, "a" + spaces + "<lr>" + spaces + "b"), (Ids{'a', 290, 291, 'b'}));
 }
 
 TEST(Tokenizer, MergesByRankThenFromTheLeft) {
@@ -117,13 +233,14 @@ TEST(Tokenizer, TakesAWordOfAMegabyte) {
   std::string word;
   while (word.size() < kMebibyte) word.append(1 + random() % 7, random() % 2 == 0 ? 'a' : 'b');
 
+  const auto& table = std::get<runtime::BytePairModel>(tokenizer.model).merges;
   // The definition: apply each merge in turn, from the left.
   Ids expected(word.begin(), word.end());
   for (int32_t rank = 0; rank < std::ssize(merges); ++rank) {
     Ids merged;
     for (const int32_t id : expected) {
-      const auto merge = tokenizer.merges.find({merged.empty() ? -1 : merged.back(), id});
-      if (merge != tokenizer.merges.end() && merge->second.rank == rank) {
+      const auto merge = table.find({merged.empty() ? -1 : merged.back(), id});
+      if (merge != table.end() && merge->second.rank == rank) {
         merged.back() = merge->second.merged_id;
       } else {
         merged.push_back(id);
@@ -131,7 +248,7 @@ TEST(Tokenizer, TakesAWordOfAMegabyte) {
     }
     expected = merged;
   }
-  EXPECT_TRUE(encodeInPieces(tokenizer, word, 5000) == expected);
+  EXPECT_TRUE(encode(tokenizer, word) == expected);
 }
 
 TEST(Tokenizer, RefusesByNameWhatItCannotDo) {
@@ -139,18 +256,29 @@ TEST(Tokenizer, RefusesByNameWhatItCannotDo) {
     EXPECT_TRUE(
         isBadInput(parse(replace(tokenizerJson({"a b"}), from, to)), {"tokenizer.json", cause}));
   };
-  refuses("BPE", "WordPiece", "model 'WordPiece'");
-  refuses("ByteLevel", "Metaspace", "pre_tokenizer 'Metaspace'");
-  refuses(R"("pre_tokenizer")", R"("other")", "without the pre_tokenizer");
-  refuses(R"("normalizer": null)", R"("normalizer": {"type": "NFC"})", "normalizer 'NFC'");
+  refuses("BPE", "Unigram", "model 'Unigram'");
+  refuses("ByteLevel", "UnicodeScripts", "pre_tokenizer 'UnicodeScripts'");
+  refuses(R"("normalizer": null)", R"("normalizer": {"type": "Nmt"})", "normalizer 'Nmt'");
+  refuses(R"("normalizer": null)", R"("post_processor": {"type": "X"})", "post_processor 'X'");
+  refuses(R"("normalizer": null)", R"("post_processor": {"type": "BertProcessing"})", "lacks");
   refuses(R"("dropout": null)", R"("dropout": 0.1)", "dropout");
-  refuses(R"("dropout": null)", R"("byte_fallback": true)", "byte_fallback");
-  refuses("[]", R"([{"id": 1, "content": "x", "lstrip": true}])", "lstrip");
+  refuses(R"("dropout": null)", R"("end_of_word_suffix": "</w>")", "end_of_word_suffix");
+  refuses(": 256", ": 2000000000", "ids go up to");
   refuses("[]", R"([{"id": 1, "content": ""}])", "added token");
   refuses(R"("a b")", R"("a c")", "vocabulary lacks");
   refuses(R"("a b")", "7", "not a pair");
   refuses(": 256", ": -1", "must be a whole number");
   refuses(R"("vocab")", R"("other")", "no model.vocab");
+  for (const char* expression :
+       {"^a", "(?<=a)b", R"(\ba)", "a*", "[a&&b]", "a{1,3}+", "(a", "a\\"}) {
+    EXPECT_TRUE(isBadInput(parse(with(splitBy(expression))), {"the pattern", "not supported"}))
+        << expression;
+  }
+}
+
+TEST(Tokenizer, ReportsAPatternThatNeverEnds) {
+  const Tokenizer tokenizer = must(parse(with(splitBy("(a+)+[bc]"))));
+  EXPECT_TRUE(isBadInput(tokenizer.encode(std::string(60, 'a') + "!"), {"backtracks"}));
 }
 
 }  // namespace

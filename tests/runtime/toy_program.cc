@@ -6,7 +6,7 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
 #include "runtime/cpu/features.h"
-#include "runtime/data/tensor_dataset.h"
+#include "runtime/data/data_source.h"
 #include "runtime/format/settings.h"
 #include "support/json_events.h"
 
@@ -123,12 +123,14 @@ std::string countingRows(int64_t rows) {
   return safetensorsBytes({{"input_ids", DType::kI64, {rows, kSeq}, ids}});
 }
 
+absl::StatusOr<std::unique_ptr<runtime::Dataset>> openData(const runtime::Instance& instance,
+                                                           const std::filesystem::path& path) {
+  return must(runtime::DataSource::create(instance.program(), {}, {})).open(path);
+}
+
 std::unique_ptr<runtime::Dataset> openRows(const ScratchFolder& folder,
                                            const runtime::Instance& instance, int64_t rows) {
-  std::vector<std::string> unused;
-  return must(runtime::openTensorDataset(folder.write("rows.safetensors", countingRows(rows)),
-                                         must(runtime::BatchLayout::of(instance.program())),
-                                         unused));
+  return must(openData(instance, folder.write("rows.safetensors", countingRows(rows))));
 }
 
 std::string tokenizerJson(const std::vector<std::string>& merges, std::string_view added_tokens) {

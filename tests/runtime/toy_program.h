@@ -35,6 +35,8 @@ std::vector<Element> valuesOf(const runtime::Instance& instance, std::string_vie
 /// A file of `rows` rows of "input_ids" that count up from 0.
 std::string countingRows(int64_t rows);
 
+absl::StatusOr<std::unique_ptr<runtime::Dataset>> openData(const runtime::Instance& instance,
+                                                           const std::filesystem::path& path);
 std::unique_ptr<runtime::Dataset> openRows(const ScratchFolder& folder,
                                            const runtime::Instance& instance, int64_t rows);
 

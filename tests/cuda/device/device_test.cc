@@ -5,7 +5,6 @@
 
 #include "runtime/checkpoint/checkpoint.h"
 #include "runtime/checkpoint/save.h"
-#include "runtime/data/tensor_dataset.h"
 #include "runtime/training/trainer.h"
 #include "runtime/weights/initializers.h"
 #include "tests/cuda/device/regression_program.h"
@@ -22,10 +21,7 @@ constexpr int64_t kLargeElements = 8 * kMebibyte + 77;
 class Regression {
  public:
   explicit Regression(const schema::ProgramT& program) : instance_(instantiate(program)) {
-    std::vector<std::string> unused;
-    dataset_ = must(runtime::openTensorDataset(folder_.write("rows.safetensors", regressionRows()),
-                                               must(runtime::BatchLayout::of(instance_->program())),
-                                               unused));
+    dataset_ = must(openData(*instance_, folder_.write("rows.safetensors", regressionRows())));
     runtime::TrainingState state;
     state.settings.learning_rate = 0.5;
     state.settings.shuffle = false;
