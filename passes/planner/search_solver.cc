@@ -21,7 +21,8 @@ namespace {
 /// How many of the search's lowest schedules are packed to find the smallest plan.
 constexpr int kMaxLowestPacked = 4;
 
-/// How long each stage of the search takes. A core does about 200 million units a second.
+/// How long each stage of the search takes. A core does 50 to 200 million units a second, the fewer
+/// the larger the graph.
 struct Workload {
   int64_t descent = 0;
   int64_t refinement = 0;
@@ -30,21 +31,21 @@ struct Workload {
 
 /// Work grows with the square of the op count up to a full allowance, and slowly from there. A
 /// small graph that is packed is a small model, whose planning must not outlast its compilation.
+/// One that is not packed reaches the allowance sooner, and gets as much again for its budget.
 Workload workloadOf(int op_count, const SearchOptions& options) {
-  constexpr double kFullWork = 130e6;
-  constexpr double kWorkPerOp = 30e3;
+  constexpr double kFullWork = 120e6;
+  constexpr double kWorkPerOp = 16e3;
   constexpr double kMaxWork = 1e17;
   const double full_op_count = options.packs ? 600 : 100;
   const double share = std::min(op_count / full_op_count, 1.0);
-  const double base_work = kFullWork * share * share;
-  const auto scaled = [&](double work) {
+  const double allowance = kFullWork * share * share;
+  const double linear_work = kWorkPerOp * op_count;
+  const auto mix = [&](double allowance_share, double linear_share) {
+    const double work = allowance_share * allowance + linear_share * linear_work;
     return static_cast<int64_t>(std::min(options.effort * work, kMaxWork));
   };
-  const double work = base_work + kWorkPerOp * op_count;
-  if (options.packs) return {.descent = scaled(work / 4), .refinement = scaled(work * 3 / 4)};
-  return {.descent = scaled(work / 2),
-          .refinement = scaled(work / 4),
-          .polish = scaled(base_work + work / 2)};
+  if (options.packs) return {.descent = mix(0.25, 0.5), .refinement = mix(0.75, 0.5)};
+  return {.descent = mix(0.7, 0.5), .refinement = mix(0.3, 0), .polish = mix(1, 0.5)};
 }
 
 /// A schedule on offer.
@@ -161,7 +162,7 @@ Solution SearchSolver::solve(const Graph& graph, std::optional<int64_t> budget_b
   exploration.refine(workload.refinement);
   Schedule polished;
   if (!options_.packs) {
-    polished = exploration.polish(limit_bytes - index.residentBytes(), workload.polish).schedule;
+    polished = exploration.polish(limit_bytes - index.residentBytes(), workload.polish);
     chooser.addFixed(polished);
   }
   solution.plan = chooser.cheapest(frontier, limit_bytes);

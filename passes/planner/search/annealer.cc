@@ -43,7 +43,7 @@ constexpr double kFocusDepth = 0.5;
 
 constexpr int64_t kMoveWork = 20;
 /// Copies of the schedule for the frontier are this much work apart for each step in them.
-constexpr int64_t kOfferIntervalWork = 4;
+constexpr int64_t kOfferIntervalWork = 16;
 
 }  // namespace
 
@@ -80,10 +80,10 @@ void Annealer::run(const Round& round) {
   frontier_->offer(point());
 }
 
-void Annealer::prune() {
+void Annealer::prune(int64_t target_bytes) {
   std::vector<OpId> ops(draft_.repeatedOps().begin(), draft_.repeatedOps().end());
   std::ranges::sort(ops, {}, [&](OpId id) { return std::pair(-draft_.graph().op(id).ticks, id); });
-  const int64_t limit_bytes = std::max(target_bytes_, peakBytes());
+  const int64_t limit_bytes = std::max(target_bytes, peakBytes());
   for (const OpId id : ops) {
     for (size_t run = draft_.runs(id).size(); run-- > 1;) {
       if (run >= draft_.runs(id).size()) continue;

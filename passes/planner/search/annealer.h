@@ -37,7 +37,7 @@ class Annealer {
   /// Ends on the cheapest state that it saw within the target, or else on the one of lowest peak.
   void run(const Round& round);
   /// Drops each recomputation that the target can do without.
-  void prune();
+  void prune(int64_t target_bytes);
 
   [[nodiscard]] int64_t peakBytes() const { return load_.peak_bytes; }
   [[nodiscard]] Ticks extraTicks() const { return draft_.extraTicks(); }

@@ -8,8 +8,10 @@ namespace {
 
 constexpr int kMaxGapTries = 32;
 constexpr int64_t kGapTryWork = 6;
+constexpr int64_t kRivalWork = 2;
 /// Enough for a few layers of a network. Longer chains are built by one eviction after another.
 constexpr unsigned kMaxConeOps = 255;
+constexpr unsigned kMaxBlindConeOps = 7;
 constexpr unsigned kMaxKeptSteps = 31;
 constexpr unsigned kMaxShiftedSteps = 31;
 constexpr int kMaxAdvancedReads = 4;
@@ -20,32 +22,74 @@ constexpr int kBlindOdds = 16;
 constexpr int kEarlyOdds = 4;
 /// One kept value in this many has its source evicted.
 constexpr int kSwapOdds = 4;
+/// One search for a gap in this many looks near the focus.
 constexpr int kNearOdds = 3;
+/// In a large graph, judging a move takes far longer than estimating it, and a bad one is seldom
+/// picked again and undone. There a move is the best of several: one more for so many ops.
+constexpr int kOpsPerRival = 300;
+constexpr int kMaxEvictionRivals = 32;
+constexpr int kMaxKeepRivals = 14;
+/// For the same reason, this many ops lengthen the odds of an unjudged cone by one.
+constexpr int kOpsPerBlindOdds = 32;
 /// The share of shifts that go next to a related step, and not to a random one.
 constexpr double kGuidedShiftShare = 0.6;
 
 }  // namespace
 
 bool Moves::evict(Label focus, double max_ticks_per_byte) {
-  const std::optional<Gap> gap = findGap(focus);
-  return gap && evict(*gap, focus, max_ticks_per_byte);
+  const std::optional<Gap> first = findGap(focus);
+  if (!first) return false;
+  const Eviction style = anyStyle();
+  // Values that are listed together cover the kinds in a layer, and share cache lines.
+  const int rivals = style.is_blind ? 0 : rivalCount(kMaxEvictionRivals);
+  const ValueId last = std::min(first->value + rivals, draft_->graph().index().valueCount() - 1);
+  std::optional<Eviction> best;
+  for (ValueId value = first->value; value <= last; ++value) {
+    draft_->charge(kRivalWork);
+    const std::optional<Gap> gap = gapAt(value, focus);
+    if (!gap) continue;
+    const Eviction eviction = aim(style, *gap, focus, max_ticks_per_byte);
+    if (const std::optional<double> ticks_per_byte = recomputer_.estimate(eviction)) {
+      best = eviction;
+      max_ticks_per_byte = *ticks_per_byte;
+    }
+  }
+  return best && recomputer_.evict(*best);
 }
 
-bool Moves::evict(Gap gap, Label focus, double max_ticks_per_byte) {
+OpId Moves::pickRepeatedOp() {
+  const auto ticks_per_byte = [&](OpId id) {
+    const SearchOp& op = draft_->graph().op(id);
+    return static_cast<double>(op.ticks) / static_cast<double>(op.output_bytes + 1);
+  };
+  OpId best = dice_->pick(draft_->repeatedOps());
+  for (int i = dice_->anyScale(1 + rivalCount(kMaxKeepRivals)); i > 1; --i) {
+    const OpId rival = dice_->pick(draft_->repeatedOps());
+    if (ticks_per_byte(rival) > ticks_per_byte(best)) best = rival;
+  }
+  return best;
+}
+
+Eviction Moves::anyStyle() {
+  const bool is_blind = dice_->oneIn(kBlindOdds + draft_->graph().opCount() / kOpsPerBlindOdds);
+  return {.max_ops = dice_->anyScale(is_blind ? kMaxBlindConeOps : kMaxConeOps),
+          .merges = !dice_->oneIn(3),
+          .is_blind = is_blind};
+}
+
+Eviction Moves::aim(Eviction eviction, Gap gap, Label focus, double max_ticks_per_byte) {
   const StepId reader = draft_->accesses(gap.value)[gap.end].step;
-  const bool is_blind = dice_->oneIn(kBlindOdds);
-  return recomputer_.evict({.value = gap.value,
-                            .focus = focus,
-                            .next = dice_->oneIn(kEarlyOdds) ? stepBetween(focus, reader) : reader,
-                            .max_ops = dice_->anyScale(is_blind ? 7 : kMaxConeOps),
-                            .merges = !dice_->oneIn(3),
-                            .is_blind = is_blind,
-                            .max_ticks_per_byte = max_ticks_per_byte});
+  eviction.value = gap.value;
+  eviction.focus = focus;
+  eviction.next = dice_->oneIn(kEarlyOdds) ? stepBetween(focus, reader) : reader;
+  if (dice_->oneIn(2)) eviction.small_bytes = draft_->graph().bytes(gap.value) >> dice_->below(8);
+  eviction.max_ticks_per_byte = max_ticks_per_byte;
+  return eviction;
 }
 
 bool Moves::keep() {
   if (draft_->repeatedOps().empty()) return false;
-  const OpId id = dice_->pick(draft_->repeatedOps());
+  const OpId id = pickRepeatedOp();
   StepId step = dice_->pick(draft_->runs(id).subspan(1));
   const Label position = draft_->label(step);
   const int count = dice_->oneIn(4) ? dice_->anyScale(kMaxKeptSteps) : 1;
@@ -64,7 +108,7 @@ bool Moves::keep() {
   const std::optional<Gap> gap = gapAt(source, position);
   if (!gap) return true;
   const Label start = draft_->label(draft_->accesses(source)[gap->end - 1].step);
-  return evict(*gap, start + (position - start) / 2 + 1, kAnyPrice);
+  return recomputer_.evict(aim(anyStyle(), *gap, start + (position - start) / 2 + 1, kAnyPrice));
 }
 
 bool Moves::shiftAcross(Label focus) {
@@ -100,8 +144,9 @@ bool Moves::shiftAcross(Label focus) {
 bool Moves::shiftNear(Label focus) {
   const StepId step = stepNear(focus);
   if (step == StepList::kEnd) return false;
-  if (dice_->fraction() < kGuidedShiftShare)
+  if (dice_->fraction() < kGuidedShiftShare) {
     return dice_->oneIn(2) ? postponeToReader(step) : advanceToSource(step);
+  }
   const StepId next = stepNear(draft_->label(step));
   if (next == step || next == draft_->steps()[step].next) return false;
   return draft_->label(next) > draft_->label(step) ? shifter_.postpone(step, next, anyGroupSize())
@@ -133,10 +178,7 @@ bool Moves::advanceToSource(StepId step) {
   return source != step && next != step && shifter_.advance(step, next, anyGroupSize());
 }
 
-Label Moves::anywhere() {
-  const StepList& steps = draft_->steps();
-  return steps.labelAt(dice_->fraction());
-}
+Label Moves::anywhere() { return draft_->steps().labelAt(dice_->fraction()); }
 
 // Few of the steps near the focus, or few of all values, may lead to a gap, so both are tried.
 std::optional<Moves::Gap> Moves::findGap(Label focus) {
@@ -176,6 +218,10 @@ StepId Moves::stepBetween(Label low, StepId high) {
   const double share = dice_->fraction();
   const auto offset = static_cast<Label>(range * share * share);
   return draft_->steps().lowerBound(std::min(low + 1 + offset, draft_->label(high)));
+}
+
+int Moves::rivalCount(int most) const {
+  return std::min(draft_->graph().opCount() / kOpsPerRival, most);
 }
 
 int Moves::anyGroupSize() { return dice_->anyScale(kMaxShiftedSteps); }

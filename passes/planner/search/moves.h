@@ -39,13 +39,17 @@ class Moves {
 
   std::optional<Gap> findGap(Label focus);
   [[nodiscard]] std::optional<Gap> gapAt(ValueId value, Label focus) const;
-  bool evict(Gap gap, Label focus, double max_ticks_per_byte);
+  OpId pickRepeatedOp();
+  /// An eviction of no value yet, with a random way of growing its cone.
+  Eviction anyStyle();
+  Eviction aim(Eviction eviction, Gap gap, Label focus, double max_ticks_per_byte);
   bool postponeToReader(StepId step);
   bool advanceToSource(StepId step);
   /// A step, or the end, at any scale of distance from a label.
   StepId stepNear(Label label);
   /// A step with a label above `low`, up to the step `high`.
   StepId stepBetween(Label low, StepId high);
+  [[nodiscard]] int rivalCount(int most) const;
   int anyGroupSize();
 
   Draft* draft_;

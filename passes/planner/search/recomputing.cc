@@ -14,8 +14,7 @@ Recomputer::Recomputer(Draft& draft, Dice& dice)
     : draft_(&draft), dice_(&dice), shifter_(draft), seen_by_(draft.graph().index().valueCount()) {}
 
 bool Recomputer::evict(const Eviction& eviction) {
-  growCone(eviction);
-  if (cone_.empty()) return false;
+  if (!estimate(eviction)) return false;
   std::ranges::reverse(cone_);
   draft_->insert(cone_, eviction.next);
   if (eviction.merges) {
@@ -29,7 +28,7 @@ bool Recomputer::evict(const Eviction& eviction) {
   return holdUpdatesBack(eviction.next);
 }
 
-void Recomputer::growCone(const Eviction& eviction) {
+std::optional<double> Recomputer::estimate(const Eviction& eviction) {
   const SearchGraph& graph = draft_->graph();
   ++cone_number_;
   cone_.clear();
@@ -38,9 +37,6 @@ void Recomputer::growCone(const Eviction& eviction) {
   double best_ticks_per_byte = eviction.max_ticks_per_byte;
   int64_t freed_bytes = 0;
   Ticks ticks = 0;
-  // Small values, such as the statistics of a norm, may be better kept than traced to their source.
-  const auto small_bytes = graph.bytes(eviction.value) >> dice_->below(8);
-  const bool keeps_small = dice_->oneIn(2);
   while (!revived_.empty() && std::ssize(cone_) < eviction.max_ops) {
     const OpId id = revived_.front().first;
     int64_t bytes = 0;
@@ -49,10 +45,10 @@ void Recomputer::growCone(const Eviction& eviction) {
       std::ranges::pop_heap(revived_);
     }
     if (graph.op(id).once) continue;
-    if (!cone_.empty() &&
-        ((keeps_small && bytes < small_bytes) || (eviction.is_blind && dice_->oneIn(3))))
+    if (!cone_.empty() && (bytes < eviction.small_bytes || (eviction.is_blind && dice_->oneIn(3))))
       continue;
     cone_.push_back(id);
+    draft_->charge(2 * kLookUpWork);
     if (!isRefunded(id, eviction)) ticks += graph.op(id).ticks;
     freed_bytes += bytes - reviveInputs(id, eviction);
     if (eviction.is_blind) {
@@ -60,13 +56,15 @@ void Recomputer::growCone(const Eviction& eviction) {
       continue;
     }
     const auto cost = static_cast<double>(ticks);
-    if (freed_bytes > 0 && cost <= best_ticks_per_byte * static_cast<double>(freed_bytes)) {
+    if (freed_bytes > 0 && cost / static_cast<double>(freed_bytes) <= best_ticks_per_byte) {
       best_ticks_per_byte = cost / static_cast<double>(freed_bytes);
       best_size = cone_.size();
     }
-    if (cost > best_ticks_per_byte * static_cast<double>(graph.bytes(eviction.value))) break;
+    if (cost / static_cast<double>(graph.bytes(eviction.value)) > best_ticks_per_byte) break;
   }
   cone_.resize(best_size);
+  if (cone_.empty()) return std::nullopt;
+  return best_ticks_per_byte;
 }
 
 int64_t Recomputer::reviveInputs(OpId id, const Eviction& eviction) {

@@ -2,6 +2,8 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
+#include <utility>
 #include <vector>
 
 #include "passes/planner/search/dice.h"
@@ -18,6 +20,8 @@ struct Eviction {
   int max_ops = 1;
   /// Whether the cone's ops give up their next runs, so that those in effect move here.
   bool merges = false;
+  /// A revived value below this size, such as the statistics of a norm, is kept and not traced.
+  int64_t small_bytes = 0;
   /// Whether to take the cone as it grows, and not its best form.
   bool is_blind = false;
   /// The cone is not worth more than this for each byte that it frees at the focus.
@@ -33,11 +37,12 @@ class Recomputer {
  public:
   Recomputer(Draft& draft, Dice& dice);
 
+  /// Returns the ticks for each freed byte of an eviction that is within its limit.
+  std::optional<double> estimate(const Eviction& eviction);
   /// If this returns false, the caller must take back its edits.
   bool evict(const Eviction& eviction);
 
  private:
-  void growCone(const Eviction& eviction);
   /// Returns the bytes that this adds at the focus.
   int64_t reviveInputs(OpId id, const Eviction& eviction);
   [[nodiscard]] bool isRefunded(OpId id, const Eviction& eviction) const;

@@ -3,6 +3,11 @@
 #include <algorithm>
 
 namespace reprise::planner::search {
+namespace {
+
+constexpr int64_t kTakeWork = 4;
+
+}  // namespace
 
 bool Shifter::postpone(StepId step, StepId next, int max_steps) {
   const Label destination = draft_->label(next);
@@ -45,6 +50,7 @@ bool Shifter::advance(StepId step, StepId next, int max_steps) {
       if (!take_last_run(draft_->graph().producer(value))) return false;
     }
     for (const OpId reader : draft_->opAt(moved).earlier_readers) {
+      draft_->charge(1);
       for (const StepId run : draft_->runs(reader)) {
         if (draft_->label(run) >= destination) take(run);
         if (std::ssize(taken_) > max_steps) return false;
@@ -58,7 +64,7 @@ bool Shifter::advance(StepId step, StepId next, int max_steps) {
 }
 
 void Shifter::take(StepId step) {
-  draft_->charge(4);
+  draft_->charge(kTakeWork);
   if (std::ranges::find(taken_, step) == taken_.end()) taken_.push_back(step);
 }
 

@@ -80,7 +80,7 @@ void StepList::relabel() {
 
 void StepList::setTarget(int64_t bytes) {
   target_bytes_ = bytes;
-  for (Node& node : nodes_) node.excess_level_bytes = kNoBytes;
+  for (Node& node : nodes_) node.excess = {};
 }
 
 int64_t StepList::measurePeakBytes() {
@@ -89,9 +89,9 @@ int64_t StepList::measurePeakBytes() {
 }
 
 Load StepList::measure() {
-  Load load = {.peak_bytes = measurePeakBytes()};
-  addExcess(1, 0, load);
-  return load;
+  const int64_t peak_bytes = measurePeakBytes();
+  const Excess excess = excessOf(1, 0);
+  return {.peak_bytes = peak_bytes, .excess_bytes = excess.bytes, .steps_over = excess.steps_over};
 }
 
 StepId StepList::pickAtLeast(int64_t bytes, Dice& dice) const {
@@ -114,7 +114,7 @@ StepId StepList::pickAtLeast(int64_t bytes, Dice& dice) const {
 }
 
 void StepList::refresh(int id) {
-  Node node = {.peak_bytes = kNoBytes, .excess_level_bytes = kNoBytes, .is_stale = false};
+  Node node = {.peak_bytes = kNoBytes, .is_stale = false};
   if (const int bucket = id - bucketCount(); bucket >= 0) {
     for (StepId step = heads_[bucket]; bucketOf(step) == bucket; step = entries_[step].next) {
       const int64_t live_bytes = node.change_bytes + entries_[step].rise_bytes;
@@ -134,30 +134,42 @@ void StepList::refresh(int id) {
   nodes_[id] = node;
 }
 
-void StepList::addExcess(int id, int64_t level_bytes, Load& load) {
+StepList::Excess StepList::excessOf(int id, int64_t level_bytes) {
   Node& node = nodes_[id];
-  if (level_bytes + node.peak_bytes <= target_bytes_) return;
-  if (level_bytes != node.excess_level_bytes) {
-    node.excess_level_bytes = level_bytes;
-    Load part;
-    if (const int bucket = id - bucketCount(); bucket >= 0) {
-      for (StepId step = heads_[bucket]; bucketOf(step) == bucket; step = entries_[step].next) {
-        const int64_t over_bytes = level_bytes + entries_[step].rise_bytes - target_bytes_;
-        part.excess_bytes += static_cast<double>(std::max<int64_t>(over_bytes, 0));
-        part.steps_over += over_bytes > 0 ? 1 : 0;
-        level_bytes += entries_[step].change_bytes;
-        ++work_;
-      }
-    } else {
-      addExcess(2 * id, level_bytes, part);
-      addExcess(2 * id + 1, level_bytes + nodes_[2 * id].change_bytes, part);
-      work_ += 2;
-    }
-    node.excess_bytes = part.excess_bytes;
-    node.steps_over = part.steps_over;
+  if (level_bytes + node.peak_bytes <= target_bytes_) {
+    return {.low_bytes = kNoBytes, .high_bytes = target_bytes_ - node.peak_bytes};
   }
-  load.excess_bytes += node.excess_bytes;
-  load.steps_over += node.steps_over;
+  if (node.excess.low_bytes <= level_bytes && level_bytes <= node.excess.high_bytes) {
+    return node.excess;
+  }
+  Excess excess = {.low_bytes = kNoBytes, .high_bytes = -kNoBytes};
+  if (const int bucket = id - bucketCount(); bucket >= 0) {
+    int64_t crossing_bytes = target_bytes_;
+    for (StepId step = heads_[bucket]; bucketOf(step) == bucket; step = entries_[step].next) {
+      if (const int64_t bytes = crossing_bytes - entries_[step].rise_bytes; level_bytes > bytes) {
+        excess.low_bytes = std::max(excess.low_bytes, bytes + 1);
+        excess.bytes -= static_cast<double>(bytes);
+        ++excess.steps_over;
+      } else {
+        excess.high_bytes = std::min(excess.high_bytes, bytes);
+      }
+      crossing_bytes -= entries_[step].change_bytes;
+      ++work_;
+    }
+  } else {
+    const int64_t rise_bytes = nodes_[2 * id].change_bytes;
+    excess = excessOf(2 * id, level_bytes);
+    excess.add(excessOf(2 * id + 1, level_bytes + rise_bytes), rise_bytes);
+    work_ += 3;
+  }
+  return node.excess = excess;
+}
+
+void StepList::Excess::add(const Excess& other, int64_t rise_bytes) {
+  low_bytes = std::max(low_bytes, other.low_bytes - rise_bytes);
+  high_bytes = std::min(high_bytes, other.high_bytes - rise_bytes);
+  bytes += other.bytes + static_cast<double>(rise_bytes) * other.steps_over;
+  steps_over += other.steps_over;
 }
 
 }  // namespace reprise::planner::search

@@ -24,7 +24,7 @@ struct Load {
 
 /// A linked list whose labels also sort its steps into buckets, under a binary tree of sums and
 /// maxima. An edit only marks its bucket, and `measure` visits what was marked, and those parts
-/// above the target whose level has changed.
+/// in which a step has crossed the target.
 ///
 /// The ids of removed steps are reused, the last first, so undoing edits in reverse restores them.
 class StepList {
@@ -97,14 +97,25 @@ class StepList {
   [[nodiscard]] int64_t work() const { return work_; }
 
  private:
+  /// The excess of a run of steps that is entered at any level from `low_bytes` to `high_bytes`.
+  /// In that range no step crosses the target, so the excess is linear in the level.
+  struct Excess {
+    /// Joins that of a later run, which is entered so much higher.
+    void add(const Excess& other, int64_t rise_bytes);
+
+    int64_t low_bytes = 0;
+    int64_t high_bytes = -1;
+    /// At level 0.
+    double bytes = 0;
+    int steps_over = 0;
+  };
+
   /// Sums up a run of steps. Bytes are counted from the level at which the run is entered.
   struct Node {
     int64_t change_bytes = 0;
     int64_t peak_bytes = 0;
-    /// The excess at the level that it was last asked for.
-    double excess_bytes = 0;
-    int64_t excess_level_bytes = 0;
-    int32_t steps_over = 0;
+    /// As last asked for.
+    Excess excess;
     bool is_stale = true;
   };
 
@@ -118,7 +129,7 @@ class StepList {
     }
   }
   void refresh(int id);
-  void addExcess(int id, int64_t level_bytes, Load& load);
+  Excess excessOf(int id, int64_t level_bytes);
 
   std::vector<Entry> entries_;
   std::vector<StepId> free_ids_;
