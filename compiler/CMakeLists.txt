@@ -44,6 +44,7 @@ reprise_mlir_library(reprise_compiler
     pipeline.cc
     program_writer.cc
     refusal.cc
+    summary.cc
   LIBRARIES
     reprise_cuda_attention reprise_cuda_devices reprise_format reprise_frontends reprise_passes
     lldELF lldCommon)
@@ -58,7 +59,7 @@ target_link_libraries(reprise_pack_buffers PUBLIC reprise_planner reprise_suppor
 
 find_package(CLI11 REQUIRED)
 add_executable(reprise-compile tools/reprise_compile.cc)
-target_link_libraries(reprise-compile PRIVATE reprise_compiler CLI11::CLI11)
+target_link_libraries(reprise-compile PRIVATE reprise_compiler reprise_plan_graph CLI11::CLI11)
 target_compile_definitions(reprise-compile PRIVATE REPRISE_VERSION="${PROJECT_VERSION}")
 
 add_executable(reprise-opt tools/reprise_opt.cc)

@@ -32,13 +32,26 @@ absl::StatusOr<std::string> locateWeights(const Model& model, const CompileOptio
   return absolute.string();
 }
 
+void apply(const TrainingDefaults& settings, CompileOptions& options) {
+  options.precision = settings.precision.value_or(options.precision);
+  options.optimizer = settings.optimizer.value_or(options.optimizer);
+  options.clip_norm = settings.clip_norm.value_or(options.clip_norm);
+  options.recompute = settings.recompute.value_or(options.recompute);
+}
+
 }  // namespace
 
 absl::StatusOr<schema::ProgramT> compileModel(const std::filesystem::path& path,
-                                              const CompileOptions& options) {
-  ASSIGN_OR_RETURN(std::unique_ptr<Backend> backend, Backend::create(options));
+                                              CompileOptions options,
+                                              const TrainingDefaults& overrides) {
   std::unique_ptr<mlir::MLIRContext> context = createContext();
   ASSIGN_OR_RETURN(Model model, readModel(*context, path, options.model));
+  for (const std::string& notice : model.notices) options.notify(notice);
+  // A config's policy was a guess at what fits, which a budget makes needless.
+  if (options.budget_bytes) model.defaults.recompute.reset();
+  apply(model.defaults, options);
+  apply(overrides, options);
+  ASSIGN_OR_RETURN(std::unique_ptr<Backend> backend, Backend::create(options));
   ASSIGN_OR_RETURN(std::string weights_path, locateWeights(model, options));
 
   Pipeline pipeline(std::move(model), path.string(), options, std::move(backend));

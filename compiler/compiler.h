@@ -10,9 +10,11 @@
 
 namespace reprise {
 
-/// Compiles the training step of the model at `path`. A budget that cannot be met is a
+/// Compiles the training step of the model at `path`. A training config's own settings replace
+/// those of `options`, and `overrides` replace both. A budget that cannot be met is a
 /// `ResourceExhausted` error that says what to do about it.
 absl::StatusOr<schema::ProgramT> compileModel(const std::filesystem::path& path,
-                                              const CompileOptions& options);
+                                              CompileOptions options,
+                                              const TrainingDefaults& overrides = {});
 
 }  // namespace reprise

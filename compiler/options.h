@@ -3,8 +3,11 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <functional>
 #include <optional>
 #include <string>
+#include <string_view>
+#include <vector>
 
 #include "frontends/model_options.h"
 
@@ -21,10 +24,19 @@ struct CompileOptions {
   std::optional<int64_t> reserve_bytes;
   /// f32 or bf16.
   std::string precision = "f32";
+  /// Of frozen weights. If empty: bf16 under adapters in bf16, where it changes nothing, else f32.
+  std::string frozen_precision;
+  /// Patterns of the parameters that are not trained.
+  std::vector<std::string> freeze;
   std::string optimizer = "adamw";
   /// 0 turns clipping off.
   double clip_norm = 1;
+  /// Batches in a step.
+  int64_t micro_steps = 1;
   std::string recompute = "auto";
+  /// Scales the planner's work.
+  double effort = 1;
+  bool keeps_order = false;
   /// Empty if the graph returns its own loss.
   std::string loss;
   /// The threads that time is predicted for, and the most that memory is set aside for.
@@ -37,6 +49,8 @@ struct CompileOptions {
   std::optional<std::filesystem::path> dump;
   /// Stops before code generation, and looks for no weights.
   bool plans_only = false;
+  /// Is told what the user should know, a sentence at a time.
+  std::function<void(std::string_view)> notify = [](std::string_view) {};
 };
 
 }  // namespace reprise

@@ -8,9 +8,11 @@
 #include "compiler/cuda/passes.h"
 #include "compiler/program_writer.h"
 #include "compiler/refusal.h"
+#include "compiler/summary.h"
 #include "dialects/exec/ops.h"
 #include "passes/passes.h"
 #include "passes/planner/solver.h"
+#include "passes/planning_problem.h"
 #include "passes/rematerialize.h"
 #include "passes/utilities.h"
 #include "runtime/format/reserve.h"
@@ -27,11 +29,18 @@ constexpr absl::StatusCode kCompiler = absl::StatusCode::kInternal;
 format::ReserveInputs reserveInputsOf(const Model& model, int max_threads) {
   ModuleOp module = *model.module;
   auto count = [](auto ops) { return static_cast<int64_t>(llvm::range_size(ops)); };
-  format::ReserveInputs inputs{
-      .commands = planner::kMaxStepsPerOp * count(findTrainEntry(module).getOps<graph::CallOp>()),
-      .variables = count(module.getOps<graph::VariableOp>()),
-      .kernels = count(module.getOps<graph::KernelOp>()),
-      .max_threads = max_threads};
+  format::ReserveInputs inputs{.variables = count(module.getOps<graph::VariableOp>()),
+                               .kernels = count(module.getOps<graph::KernelOp>()),
+                               .max_threads = max_threads};
+  graph::EntryOp train = findTrainEntry(module);
+  for (graph::EntryOp entry : module.getOps<graph::EntryOp>()) {
+    inputs.commands +=
+        count(entry.getOps<graph::CallOp>()) * (entry == train ? planner::kMaxStepsPerOp : 1);
+  }
+  // A constant's elements are in the program as well as in the arena.
+  for (graph::VariableOp variable : module.getOps<graph::VariableOp>()) {
+    if (variable.getValue()) inputs.asset_bytes += graph::sizeBytes(variable.getType());
+  }
   for (const auto& [name, contents] : model.assets) {
     inputs.asset_bytes += std::ssize(contents);
     if (name == "tokenizer.json") inputs.tokenizer_json_bytes = std::ssize(contents);
@@ -64,13 +73,21 @@ Pipeline::Pipeline(Model model, std::string name, CompileOptions options,
       backend_(std::move(backend)),
       diagnostics_(*model_.module->getContext(), std::move(name)) {
   if (!options_.budget_bytes) options_.budget_bytes = backend_->traits().memory_bytes;
+  if (options_.frozen_precision.empty()) {
+    options_.frozen_precision = model_.adapter ? options_.precision : "f32";
+  }
 }
 
 absl::Status Pipeline::buildTrainingStep() {
   RETURN_IF_ERROR(stage("model", kModel, [] { return success(); }));
+  if (!options_.freeze.empty()) {
+    RETURN_IF_ERROR(stage(createFreezePass({llvm::to_vector(options_.freeze)}), kModel));
+  }
   if (!options_.loss.empty()) RETURN_IF_ERROR(stage(createAttachLossPass({options_.loss}), kModel));
   RETURN_IF_ERROR(stage(createBoundInputsPass(), kCompiler));
+  RETURN_IF_ERROR(stage(createDeriveEvaluationPass(), kModel));
   RETURN_IF_ERROR(stage(createAutodiffPass(), kModel));
+  RETURN_IF_ERROR(stage(createAccumulateGradientsPass({options_.micro_steps}), kModel));
   RETURN_IF_ERROR(stage(createClipGradientsPass({options_.clip_norm}), kCompiler));
   return stage(createApplyOptimizerPass({options_.optimizer}), kModel);
 }
@@ -83,36 +100,58 @@ absl::StatusOr<schema::ProgramT> Pipeline::compileStep() {
   RETURN_IF_ERROR(stage(createDecomposePass(), kModel));
   RETURN_IF_ERROR(stage(mlir::createCanonicalizerPass(), kCompiler));
   RETURN_IF_ERROR(stage(createFusePass({traits.library_calls}), kCompiler));
-  if (options_.precision == "bf16") RETURN_IF_ERROR(stage(createNarrowPass(), kCompiler));
+  RETURN_IF_ERROR(narrow());
   RETURN_IF_ERROR(
       stage("estimate-kernels", kModel, [&] { return backend_->estimateKernels(*model_.module); }));
+  RETURN_IF_ERROR(dumpPlanningProblem());
   ASSIGN_OR_RETURN(schema::ProgramT program, planStep());
   if (!options_.plans_only) RETURN_IF_ERROR(generateCode(program));
   return program;
 }
 
+absl::Status Pipeline::narrow() {
+  NarrowPassOptions narrowing{.activations = options_.precision == "bf16",
+                              .frozen = options_.frozen_precision == "bf16",
+                              .library_calls = backend_->traits().library_calls};
+  if (!narrowing.activations && !narrowing.frozen) return absl::OkStatus();
+  return stage(createNarrowPass(narrowing), kCompiler);
+}
+
+absl::Status Pipeline::dumpPlanningProblem() {
+  if (!options_.dump) return absl::OkStatus();
+  llvm::FailureOr<PlanningProblem> problem =
+      PlanningProblem::of(findTrainEntry(*model_.module), backend_->traits().alignment_bytes);
+  if (failed(problem)) return diagnostics_.error(kModel);
+  return dump("graph.json", problem->formatAsFile());
+}
+
 absl::StatusOr<schema::ProgramT> Pipeline::planStep() {
   ModuleOp module = *model_.module;
   format::ReserveInputs reserve = reserveInputsOf(model_, options_.max_threads);
-  int64_t alignment_bytes = backend_->traits().alignment_bytes;
-  std::optional<int64_t> arena_limit_bytes = options_.budget_bytes;
-  if (arena_limit_bytes) *arena_limit_bytes -= backend_->reserveBytes(reserve);
+  PlanRequest request{.alignment_bytes = backend_->traits().alignment_bytes,
+                      .effort = options_.effort,
+                      .keeps_order = options_.keeps_order};
+  ASSIGN_OR_RETURN(request.policy, Policy::parse(options_.recompute));
+  if (options_.budget_bytes) {
+    request.arena_limit_bytes = *options_.budget_bytes - backend_->reserveBytes(reserve);
+  }
 
-  llvm::FailureOr<int64_t> least_arena_bytes;
+  llvm::FailureOr<PlanLimits> limits;
   RETURN_IF_ERROR(stage("rematerialize", kModel, [&]() -> LogicalResult {
-    return least_arena_bytes = rematerialize(findTrainEntry(module), options_.recompute,
-                                             arena_limit_bytes, alignment_bytes);
+    return limits = rematerialize(module, request);
   }));
-  int64_t min_budget_bytes = backend_->peakBytes(*least_arena_bytes, reserve);
-
   llvm::FailureOr<ArenaPeak> arena_peak;
   RETURN_IF_ERROR(stage("assign-memory", kCompiler, [&]() -> LogicalResult {
-    return arena_peak = assignMemory(findTrainEntry(module), alignment_bytes);
+    return arena_peak = assignMemory(module, request.alignment_bytes);
   }));
 
   schema::ProgramT program = describeProgram(model_, *backend_, options_);
   program.peak_bytes = backend_->peakBytes(static_cast<int64_t>(program.arena_bytes), reserve);
-  summarize(program, options_, *arena_peak, min_budget_bytes);
+  int64_t min_budget_bytes = backend_->peakBytes(limits->least_arena_bytes, reserve);
+  program.summary = summarize(program, options_, *arena_peak, limits->most_seconds_above_optimal);
+  program.summary->min_budget_bytes = min_budget_bytes;
+  program.summary->budget_lower_bound_bytes =
+      backend_->peakBytes(limits->arena_lower_bound_bytes, reserve);
   if (!options_.budget_bytes) return program;
   if (*options_.budget_bytes < min_budget_bytes) return refuseBudget(program, options_);
   if (program.peak_bytes > program.budget_bytes) {

@@ -24,13 +24,15 @@ class Pipeline {
   /// `name` stands for the model in messages.
   Pipeline(Model model, std::string name, CompileOptions options, std::unique_ptr<Backend> backend);
 
-  /// Adds the backward pass and the optimizer to the forward graph.
+  /// Adds the backward pass, the optimizer and evaluation to the forward graph.
   absl::Status buildTrainingStep();
 
-  /// Fuses, plans and generates code for whatever the entry stores. Consumes the model.
+  /// Fuses, plans and generates code for whatever the entries store. Consumes the model.
   absl::StatusOr<schema::ProgramT> compileStep();
 
  private:
+  absl::Status narrow();
+  absl::Status dumpPlanningProblem();
   absl::StatusOr<schema::ProgramT> planStep();
   absl::Status generateCode(schema::ProgramT& program);
 

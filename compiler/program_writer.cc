@@ -1,8 +1,7 @@
 #include "compiler/program_writer.h"
 
-#include "absl/strings/str_format.h"
-
 #include "dialects/exec/ops.h"
+#include "passes/utilities.h"
 
 namespace reprise {
 namespace {
@@ -77,14 +76,6 @@ std::unique_ptr<schema::VariableT> describe(graph::VariableOp op, exec::SliceAtt
   return variable;
 }
 
-/// "layer 3 mlp.up backward". An op with no role goes by its kernel.
-std::string labelOf(exec::LaunchOp launch) {
-  graph::TagAttr tag = graph::tagOf(launch);
-  std::string label = tag.getLayer() ? absl::StrFormat("layer %d ", *tag.getLayer()) : "";
-  label += tag.getRole().empty() ? launch.getKernel() : tag.getRole();
-  return tag.getPhase() == graph::Phase::Backward ? label + " backward" : label;
-}
-
 std::unique_ptr<schema::CommandT> describe(exec::LaunchOp launch, graph::KernelOp kernel,
                                            uint32_t kernel_index) {
   auto command = std::make_unique<schema::CommandT>();
@@ -94,72 +85,10 @@ std::unique_ptr<schema::CommandT> describe(exec::LaunchOp launch, graph::KernelO
   if (auto workspace = launch.getWorkspace()) {
     command->workspace = std::make_unique<schema::Slice>(sliceOf(*workspace));
   }
-  command->label = labelOf(launch);
+  command->label = labelOf(launch, launch.getKernel());
   command->recomputed = launch.getRecomputed();
   command->predicted_seconds = kernel.getSeconds()->convertToDouble();
   return command;
-}
-
-std::string spellOptions(const schema::ProgramT& program, const CompileOptions& options) {
-  std::string text;
-  for (const auto& variable : program.variables) {
-    if (variable->name != "input_ids" || variable->shape.size() != 2) continue;
-    text = absl::StrFormat("--batch %d --seq %d ", variable->shape[0], variable->shape[1]);
-  }
-  absl::StrAppendFormat(
-      &text, "--target %s:%s --precision %s --optimizer %s --clip-norm %g --recompute %s",
-      isForGpu(program) ? "cuda" : "cpu", program.target->name, options.precision,
-      options.optimizer, options.clip_norm, options.recompute);
-  if (options.model.dropout) absl::StrAppendFormat(&text, " --dropout %g", *options.model.dropout);
-  if (!options.loss.empty()) text += " --loss " + options.loss;
-  if (!options.device.empty()) text += " --device " + options.device;
-  if (!isForGpu(program)) absl::StrAppendFormat(&text, " --max-threads %d", options.max_threads);
-  return text;
-}
-
-void summarizeMemory(const schema::ProgramT& program, const ArenaPeak& peak,
-                     schema::SummaryT& summary) {
-  using Kind = schema::VariableKind;
-  uint64_t listed_bytes = 0;
-  auto add = [&](const char* name, uint64_t bytes) {
-    schema::MemoryUseT& use = *summary.memory.emplace_back(std::make_unique<schema::MemoryUseT>());
-    use.name = name;
-    use.bytes = bytes;
-    listed_bytes += bytes;
-  };
-  auto bytes_of = [&](Kind kind) { return variableBytes(program, kind); };
-  add("weights", bytes_of(Kind::Parameter) + bytes_of(Kind::Buffer));
-  add("optimizer state", bytes_of(Kind::OptimizerState));
-  add("weight gradients", peak.weight_gradient_bytes);
-  add("activations", peak.activation_bytes);
-  add("activation gradients", peak.activation_gradient_bytes);
-  add("workspace", peak.workspace_bytes);
-  add("batch and settings",
-      bytes_of(Kind::Input) + bytes_of(Kind::Setting) + bytes_of(Kind::Output));
-  add("padding", program.arena_bytes - listed_bytes);
-  add(isForGpu(program) ? "driver and library reserve" : "process reserve",
-      program.peak_bytes - program.arena_bytes);
-}
-
-void summarizeTime(const schema::EntryT& entry, schema::SummaryT& summary) {
-  std::map<std::string, schema::RecomputationT> kinds;
-  double repeated_seconds = 0;
-  for (const auto& command : entry.commands) {
-    summary.step_seconds += command->predicted_seconds;
-    if (!command->recomputed) continue;
-    StringRef role = command->label;
-    if (role.consume_front("layer ")) role = role.split(' ').second;
-    schema::RecomputationT& kind = kinds[role.str()];
-    kind.name = role;
-    kind.count += 1;
-    kind.predicted_seconds += command->predicted_seconds;
-    repeated_seconds += command->predicted_seconds;
-  }
-  if (kinds.empty()) return;
-  summary.recompute_overhead = repeated_seconds / (summary.step_seconds - repeated_seconds);
-  for (const auto& [name, kind] : kinds) {
-    summary.recomputations.push_back(std::make_unique<schema::RecomputationT>(kind));
-  }
 }
 
 }  // namespace
@@ -175,6 +104,7 @@ schema::ProgramT describeProgram(const Model& model, const Backend& backend,
   program.budget_bytes = options.budget_bytes.value_or(0);
   backend.describeTarget(program);
   program.objective = model.objective;
+  program.micro_steps = options.micro_steps;
   program.context_tokens = model.context_tokens;
   if (model.adapter) program.adapter = std::make_unique<schema::AdapterT>(*model.adapter);
 
@@ -201,28 +131,6 @@ schema::ProgramT describeProgram(const Model& model, const Backend& backend,
     asset.contents.assign(contents.begin(), contents.end());
   }
   return program;
-}
-
-void summarize(schema::ProgramT& program, const CompileOptions& options, const ArenaPeak& peak,
-               int64_t min_budget_bytes) {
-  program.summary = std::make_unique<schema::SummaryT>();
-  schema::SummaryT& summary = *program.summary;
-  summary.options = spellOptions(program, options);
-  summary.min_budget_bytes = min_budget_bytes;
-  for (const auto& variable : program.variables) {
-    if (variable->kind != schema::VariableKind::Parameter) continue;
-    summary.parameters += llvm::product_of(variable->shape);
-  }
-  summarizeMemory(program, peak, summary);
-  summarizeTime(*program.entries.front(), summary);
-}
-
-int64_t variableBytes(const schema::ProgramT& program, schema::VariableKind kind) {
-  int64_t bytes = 0;
-  for (const auto& variable : program.variables) {
-    if (variable->kind == kind) bytes += static_cast<int64_t>(variable->slice->bytes());
-  }
-  return bytes;
 }
 
 }  // namespace reprise

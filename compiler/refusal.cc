@@ -2,23 +2,56 @@
 
 #include "absl/strings/str_format.h"
 
-#include "compiler/program_writer.h"
+#include "compiler/summary.h"
 #include "runtime/format/report.h"
 #include "support/byte_size.h"
 
 namespace reprise {
 namespace {
 
+bool isLargestInGeneration(const schema::ProgramT& program) {
+  return llvm::any_of(program.summary->memory, [](const auto& use) {
+    return use->name == kOtherEntriesUse && use->bytes > 0;
+  });
+}
+
+/// Whether more searching could help.
+std::string judge(int64_t budget_bytes, int64_t lower_bound_bytes) {
+  if (budget_bytes < lower_bound_bytes) {
+    return absl::StrFormat("That is impossible: every plan needs at least %s.",
+                           formatBytes(lower_bound_bytes));
+  }
+  return absl::StrFormat("That was not reached, though only less than %s is proven impossible.",
+                         formatBytes(lower_bound_bytes));
+}
+
 std::string listRemedies(const schema::ProgramT& smallest, const CompileOptions& options) {
   std::string text;
   auto add = [&](std::string_view option, const std::string& effect) {
     absl::StrAppendFormat(&text, "\n  %-26s %s", std::string(option), effect);
   };
-  if (options.recompute != "auto") add("--recompute auto", "lets the planner recompute more");
-  if (options.clip_norm > 0) {
+  if (options.recompute != "auto") {
+    add("--recompute auto", "lets the planner recompute more");
+  } else if (smallest.budget_bytes >= smallest.summary->budget_lower_bound_bytes) {
+    add("a higher --effort", "searches longer");
+  }
+  const schema::SummaryT& summary = *smallest.summary;
+  auto gradient_bytes =
+      static_cast<int64_t>((summary.parameters - summary.frozen_parameters) * sizeof(float));
+  if (options.micro_steps > 1) {
+    add("--accumulate 1", "drops the " + formatBytes(gradient_bytes) + " of summed gradients");
+  } else if (options.clip_norm > 0) {
     add("--clip-norm 0", "frees each gradient as soon as it is used; clipping holds all " +
-                             formatBytes(variableBytes(smallest, schema::VariableKind::Parameter)) +
-                             " at once");
+                             formatBytes(gradient_bytes) + " at once");
+  }
+  if (!smallest.adapter && smallest.objective != schema::Objective::Other) {
+    add("--lora-rank 8", "trains small adapters, so the weights need no gradients or state");
+  }
+  if (summary.frozen_parameters > 0 && options.frozen_precision != "bf16") {
+    add("--frozen-precision bf16", "halves the frozen weights");
+  }
+  if (smallest.context_tokens > 0 && isLargestInGeneration(smallest)) {
+    add("--no-generate", "drops the key-value cache");
   }
   if (int64_t state = variableBytes(smallest, schema::VariableKind::OptimizerState); state > 0) {
     add("--optimizer sgd", "drops the " + formatBytes(state) + " of optimizer state");
@@ -40,10 +73,12 @@ absl::Status refuseBudget(const schema::ProgramT& smallest, const CompileOptions
   auto needed_bytes = static_cast<int64_t>(smallest.summary->min_budget_bytes);
   auto budget_bytes = static_cast<int64_t>(smallest.budget_bytes);
   return absl::ResourceExhaustedError(absl::StrFormat(
-      "the step does not fit a budget of %s. The smallest plan found needs %s more:\n%s"
+      "the step does not fit a budget of %s. %s\nThe smallest plan found needs %s more:\n%s"
       "It compiles with --budget %s%s\nThese options would lower that:%s",
-      formatBytes(budget_bytes), formatBytes(needed_bytes - budget_bytes),
-      format::formatMemory(*smallest.summary), formatBudget(needed_bytes),
+      formatBytes(budget_bytes),
+      judge(budget_bytes, static_cast<int64_t>(smallest.summary->budget_lower_bound_bytes)),
+      formatBytes(needed_bytes - budget_bytes), format::formatMemory(*smallest.summary),
+      formatBudget(needed_bytes),
       options.device.empty() ? "" : ", for a --device that has as much memory",
       listRemedies(smallest, options)));
 }

@@ -50,10 +50,11 @@ LogicalResult checkVariable(VariableOp variable, const ModelOptions& options,
   if (variable.getSymName() == "__metadata__" || !llvm::json::isUTF8(variable.getSymName())) {
     return variable.emitError("a safetensors file cannot hold this name; rename it");
   }
-  if (variable.getKind() == VariableKind::Setting ||
-      variable.getKind() == VariableKind::OptimizerState) {
-    return variable.emitError("a model declares parameters, buffers, inputs and outputs; ")
-           << "the compiler adds settings and optimizer state";
+  if (llvm::is_contained({VariableKind::Setting, VariableKind::OptimizerState,
+                          VariableKind::Accumulator, VariableKind::Generation},
+                         variable.getKind())) {
+    return variable.emitError("a model declares parameters, buffers, constants, inputs and ")
+           << "outputs; the compiler adds settings and optimizer state";
   }
   if (variable.getKind() != VariableKind::Input) return success();
   if (!rows) rows = variable.getType().getDimSize(0);
@@ -68,6 +69,11 @@ LogicalResult checkVariable(VariableOp variable, const ModelOptions& options,
 LogicalResult checkModel(ModuleOp module, const ModelOptions& options) {
   if (options.seq && !module.lookupSymbol("input_ids")) {
     return module.emitError("--seq means nothing to a graph with no @input_ids; leave it out");
+  }
+  if (options.lora.rank > 0 || options.z_loss || options.packs || !options.task.empty() ||
+      options.labels) {
+    return module.emitError("--lora-rank, --z-loss, --pack, --task and --labels shape a model ")
+           << "that is built from a config; leave them out, and edit the graph";
   }
   std::optional<int64_t> rows;
   for (Operation& op : *module.getBody()) {

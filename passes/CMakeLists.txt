@@ -1,7 +1,11 @@
 reprise_tablegen(reprise_passes_inc passes.td passes.h.inc "-gen-pass-decls -name Graph")
 
+add_library(reprise_policy STATIC policy.cc)
+target_link_libraries(reprise_policy PUBLIC reprise_planner reprise_support)
+
 reprise_mlir_library(reprise_passes
   SOURCES
+    accumulate_gradients.cc
     apply_optimizer.cc
     assign_memory.cc
     attach_loss.cc
@@ -10,6 +14,8 @@ reprise_mlir_library(reprise_passes
     chunk_loss.cc
     clip_gradients.cc
     decompose.cc
+    derive_evaluation.cc
+    freeze.cc
     fuse.cc
     fusion_groups.cc
     kernel_table.cc
@@ -17,5 +23,5 @@ reprise_mlir_library(reprise_passes
     planning_problem.cc
     rematerialize.cc
     utilities.cc
-  LIBRARIES reprise_dialects reprise_planner)
+  LIBRARIES reprise_dialects reprise_graph_file reprise_policy)
 add_dependencies(reprise_passes reprise_passes_inc)

@@ -1,5 +1,5 @@
+#include "dialects/graph/builder.h"
 #include "passes/passes.h"
-#include "passes/utilities.h"
 #include "runtime/format/settings.h"
 
 namespace reprise {
@@ -59,7 +59,7 @@ class AdamW {
 };
 
 template <typename Optimizer>
-LogicalResult applyOptimizer(EntryOp entry) {
+void applyOptimizer(EntryOp entry) {
   mlir::SymbolTable symbols(entry->getParentOp());
   Builder b(&entry.getBody()->front());
   b.setTag(Phase::Update, "optimizer");
@@ -78,7 +78,6 @@ LogicalResult applyOptimizer(EntryOp entry) {
     b.store(variable, weight - step);
     op.erase();
   }
-  return success();
 }
 
 struct ApplyOptimizer : impl::ApplyOptimizerPassBase<ApplyOptimizer> {
@@ -91,7 +90,9 @@ struct ApplyOptimizer : impl::ApplyOptimizerPassBase<ApplyOptimizer> {
       return;
     }
     auto* apply = optimizer == "sgd" ? applyOptimizer<Sgd> : applyOptimizer<AdamW>;
-    if (failed(onTrainEntry(getOperation(), apply))) signalPassFailure();
+    for (EntryOp entry : getOperation().getOps<EntryOp>()) {
+      if (!entry.getOps<GradientOp>().empty()) apply(entry);
+    }
   }
 };
 

@@ -6,6 +6,7 @@
 #include "dialects/graph/kernels.h"
 #include "passes/passes.h"
 #include "passes/planner/placement.h"
+#include "passes/planner/timeline.h"
 #include "passes/planning_problem.h"
 #include "passes/utilities.h"
 
@@ -28,18 +29,37 @@ exec::SlicesAttr slicesOf(mlir::MLIRContext* context, ValueRange values,
   return exec::SlicesAttr::get(context, slices);
 }
 
-void buildArena(const PlanningProblem& problem, const planner::Plan& plan) {
-  EntryOp entry = problem.entry;
-  mlir::MLIRContext* context = entry.getContext();
-  mlir::OpBuilder b(entry);
-  b.createBlock(&exec::ArenaOp::create(b, entry.getLoc(), plan.arena_bytes).getRegion());
+struct PlacedEntry {
+  PlanningProblem problem;
+  planner::Plan plan;
+};
+
+llvm::FailureOr<PlacedEntry> placeInOrder(EntryOp entry, int64_t alignment_bytes) {
+  llvm::FailureOr<PlanningProblem> problem = PlanningProblem::of(entry, alignment_bytes);
+  if (failed(problem)) return failure();
+  planner::Schedule in_order(problem->calls.size());
+  std::iota(in_order.begin(), in_order.end(), 0);
+  planner::Plan plan = planner::place(problem->graph, in_order);
+  if (failed(problem->verify(plan))) return failure();
+  return PlacedEntry{*std::move(problem), std::move(plan)};
+}
+
+void buildPlaces(mlir::OpBuilder& b, const PlacedEntry& placed) {
+  const auto& [problem, plan] = placed;
   for (auto [id, offset] : llvm::zip(llvm::seq(problem.variables.size()), plan.resident_offsets)) {
     VariableOp variable = problem.variables[id];
-    exec::PlaceOp::create(b, variable.getLoc(), variable.getSymName(),
-                          exec::SliceAttr::get(context, offset, sizeBytes(variable.getType())));
+    auto slice = exec::SliceAttr::get(b.getContext(), offset, sizeBytes(variable.getType()));
+    exec::PlaceOp::create(b, variable.getLoc(), variable.getSymName(), slice);
   }
+}
 
-  b.createBlock(&exec::EntryOp::create(b, entry.getLoc(), entry.getSymName()).getRegion());
+void buildEntry(mlir::OpBuilder& b, const PlacedEntry& placed) {
+  const auto& [problem, plan] = placed;
+  EntryOp entry = problem.entry;
+  mlir::MLIRContext* context = b.getContext();
+  auto lowered = exec::EntryOp::create(b, entry.getLoc(), entry.getSymName());
+  mlir::OpBuilder::InsertionGuard guard(b);
+  b.createBlock(&lowered.getRegion());
   for (const planner::Step& step : plan.steps) {
     CallOp call = problem.calls[step.op];
     auto launch = exec::LaunchOp::create(b, call.getLoc(), call.getKernel(),
@@ -53,12 +73,13 @@ void buildArena(const PlanningProblem& problem, const planner::Plan& plan) {
   }
 }
 
-/// By value: whether an update reads it whole, or it is a partial sum of such a value.
+/// By value: whether an update or an accumulator reads it whole, or it is a partial sum of such a
+/// value.
 std::vector<bool> findWeightGradients(const PlanningProblem& problem) {
   const planner::Graph& graph = problem.graph;
   std::vector<bool> is_gradient(graph.values.size());
   for (size_t id = graph.ops.size(); id-- > 0;) {
-    bool is_update = tagOf(problem.calls[id]).getPhase() == Phase::Update;
+    bool is_update = tagOf(problem.calls[id]).getPhase() != Phase::Forward;
     for (const planner::Overwrite& overwrite : graph.ops[id].overwrites) {
       if (is_gradient[overwrite.output]) is_gradient[overwrite.input] = true;
       if (!is_update || !overwrite.required) continue;
@@ -72,7 +93,8 @@ std::vector<bool> findWeightGradients(const PlanningProblem& problem) {
   return is_gradient;
 }
 
-ArenaPeak accountForPeak(const PlanningProblem& problem, const planner::Plan& plan) {
+ArenaPeak accountForPeak(const PlacedEntry& placed, int64_t arena_bytes) {
+  const auto& [problem, plan] = placed;
   std::vector<bool> is_weight_gradient = findWeightGradients(problem);
   std::vector<bool> is_forward(problem.graph.values.size());
   for (auto [op, call] : llvm::zip(problem.graph.ops, problem.calls)) {
@@ -82,7 +104,12 @@ ArenaPeak accountForPeak(const PlanningProblem& problem, const planner::Plan& pl
   }
 
   planner::PeakUse use = planner::peakUse(problem.graph, plan);
-  ArenaPeak peak{.workspace_bytes = use.workspace_bytes};
+  planner::GraphIndex index(problem.graph);
+  int64_t live_bytes =
+      index.residentBytes() + planner::Timeline(index, planner::scheduleOf(plan)).peakBytes();
+  ArenaPeak peak{.workspace_bytes = use.workspace_bytes,
+                 .gap_bytes = plan.arena_bytes - live_bytes,
+                 .other_entries_bytes = arena_bytes - plan.arena_bytes};
   for (planner::ValueId value : use.values) {
     int64_t& total = is_forward[value]           ? peak.activation_bytes
                      : is_weight_gradient[value] ? peak.weight_gradient_bytes
@@ -96,24 +123,36 @@ struct AssignMemory : impl::AssignMemoryPassBase<AssignMemory> {
   using Base::Base;
 
   void runOnOperation() override {
-    auto assign = [&](EntryOp entry) { return assignMemory(entry, alignment); };
-    if (failed(onTrainEntry(getOperation(), assign))) signalPassFailure();
+    if (failed(assignMemory(getOperation(), alignment))) signalPassFailure();
   }
 };
 
 }  // namespace
 
-llvm::FailureOr<ArenaPeak> assignMemory(EntryOp entry, int64_t alignment_bytes) {
-  llvm::FailureOr<PlanningProblem> problem = PlanningProblem::of(entry, alignment_bytes);
-  if (failed(problem)) return failure();
-  planner::Schedule in_order(problem->calls.size());
-  std::iota(in_order.begin(), in_order.end(), 0);
-  planner::Plan plan = planner::place(problem->graph, in_order);
-  if (failed(problem->verify(plan))) return failure();
+llvm::FailureOr<ArenaPeak> assignMemory(ModuleOp module, int64_t alignment_bytes) {
+  EntryOp train = findTrainEntry(module);
+  if (!train) return failure();
+  SmallVector<EntryOp> entries = {train};
+  llvm::copy_if(module.getOps<EntryOp>(), std::back_inserter(entries),
+                [&](EntryOp entry) { return entry != train; });
 
-  buildArena(*problem, plan);
-  ArenaPeak peak = accountForPeak(*problem, plan);
-  entry.erase();
+  std::vector<PlacedEntry> placed;
+  int64_t arena_bytes = 0;
+  for (EntryOp entry : entries) {
+    llvm::FailureOr<PlacedEntry> one = placeInOrder(entry, alignment_bytes);
+    if (failed(one)) return failure();
+    arena_bytes = std::max(arena_bytes, one->plan.arena_bytes);
+    placed.push_back(*std::move(one));
+  }
+
+  auto b = mlir::OpBuilder::atBlockEnd(module.getBody());
+  b.createBlock(&exec::ArenaOp::create(b, train.getLoc(), arena_bytes).getRegion());
+  auto count_variables = [](const PlacedEntry& one) { return one.problem.variables.size(); };
+  buildPlaces(b, *std::ranges::max_element(placed, {}, count_variables));
+  for (const PlacedEntry& one : placed) buildEntry(b, one);
+
+  ArenaPeak peak = accountForPeak(placed.front(), arena_bytes);
+  for (EntryOp entry : entries) entry.erase();
   return peak;
 }
 

@@ -5,15 +5,19 @@
 
 namespace reprise {
 
-/// What the arena holds beside the variables, at its fullest step.
+/// What the arena holds beside the variables, at the fullest step of the entry `train`.
 struct ArenaPeak {
   int64_t activation_bytes = 0;
   int64_t activation_gradient_bytes = 0;
   int64_t weight_gradient_bytes = 0;
   int64_t workspace_bytes = 0;
+  /// What packing leaves empty.
+  int64_t gap_bytes = 0;
+  /// What another entry needs beyond all that.
+  int64_t other_entries_bytes = 0;
 };
 
-/// Replaces the entry with an `exec.arena`. The exec dialect must be loaded.
-llvm::FailureOr<ArenaPeak> assignMemory(graph::EntryOp entry, int64_t alignment_bytes);
+/// Replaces the entries with an `exec.arena`. The exec dialect must be loaded.
+llvm::FailureOr<ArenaPeak> assignMemory(ModuleOp module, int64_t alignment_bytes);
 
 }  // namespace reprise

@@ -1,7 +1,6 @@
 #include "dialects/graph/backward.h"
 #include "passes/passes.h"
 #include "passes/utilities.h"
-#include "runtime/format/settings.h"
 
 namespace reprise {
 
@@ -38,14 +37,12 @@ LogicalResult differentiateOp(Operation* op, Backward& backward) {
 }
 
 LogicalResult differentiate(EntryOp entry) {
+  mergeLoads(entry);
+  llvm::FailureOr<Value> returned = returnedLoss(entry);
+  if (failed(returned)) return failure();
+  Value loss = *returned;
   Operation* end = entry.getBody()->getTerminator();
   Builder b(end);
-  if (end->getNumOperands() != 1 || end->getOperand(0).getType() != b.floats({})) {
-    return end->emitError("the graph must return its loss, as one tensor<f32>; ")
-           << "if it returns predictions, choose a loss with --loss";
-  }
-  mergeLoads(entry);
-  Value loss = end->getOperand(0);
 
   mlir::SymbolTable symbols(entry->getParentOp());
   auto parameters = llvm::filter_to_vector(entry.getOps<LoadOp>(), [&](LoadOp load) {
@@ -54,11 +51,11 @@ LogicalResult differentiate(EntryOp entry) {
   Backward backward(b, findActiveValues(entry, parameters));
   if (!backward.wants(loss)) {
     return end->emitError("the loss depends on no parameter, so there is nothing to train; ")
-           << "declare the weights as `graph.variable parameter`";
+           << "freeze less, or declare the weights as `graph.variable parameter`";
   }
   auto forward = llvm::to_vector(llvm::make_pointer_range(entry.getBody()->without_terminator()));
 
-  b.store(b.declare(VariableKind::Output, format::kLoss, b.floats({})), b(loss));
+  storeLoss(b(loss));
   backward.replace(loss, b.constant(loss.getType(), 1));
   for (Operation* op : llvm::reverse(forward)) {
     auto has_gradient = [&](Value result) { return backward.hasGradient(result); };

@@ -57,34 +57,85 @@ void buildCall(EntryOp entry, const FusionGroup& group, KernelTable& kernels,
   written.map(group.outputs, call.getOutputs());
 }
 
-/// Whether the call that makes a stored value can write it straight over the variable, at some
-/// place in the step after every other read of that variable.
-bool storesInPlace(StoreOp store, const KernelTable& kernels,
-                   const DenseMap<mlir::Attribute, StoreOp>& stores) {
-  auto call = store.getValue().getDefiningOp<CallOp>();
-  if (!call || !store.getValue().hasOneUse()) return false;
-  if (!llvm::all_of(call->getUsers(), llvm::IsaPred<StoreOp>)) return false;
+/// Whether nothing but `call` reads a value, or any view of it.
+bool isOnlyReader(CallOp call, Value value) {
+  return llvm::all_of(value.getUsers(), [&](Operation* user) {
+    return user == call || (isa<ViewOp>(user) && isOnlyReader(call, user->getResult(0)));
+  });
+}
 
-  unsigned output = cast<mlir::OpResult>(store.getValue()).getResultNumber();
-  for (auto [input, value] : llvm::enumerate(call.getInputs())) {
-    auto load = storageOf(value).base.getDefiningOp<LoadOp>();
-    StoreOp writer = load ? stores.lookup(load.getVariableAttr()) : nullptr;
-    if (!writer) continue;
-    if (writer.getValue().getDefiningOp() != call) return false;
-    if (writer == store && !mayOverwrite(kernels.kernelOf(call), input, output)) return false;
+/// Decides which calls may write their results straight over variables.
+///
+/// Such a call must wait for every other reader of the old values. No circle of waiting can arise
+/// if each of them either has no one to wait for, or has no one waiting for it.
+class StateUpdates {
+ public:
+  StateUpdates(EntryOp entry, const KernelTable& kernels) : kernels_(kernels) {
+    for (LoadOp load : entry.getOps<LoadOp>()) loads_[load.getVariableAttr()] = load;
+    for (StoreOp store : entry.getOps<StoreOp>()) stores_[store.getVariableAttr()] = store;
   }
-  return true;
+
+  bool isInPlace(StoreOp store) const {
+    auto call = store.getValue().getDefiningOp<CallOp>();
+    return call && storeOf(store.getValue()) && kernelAllows(call, store) &&
+           (waitsForNothing(call) || holdsUpNothing(call));
+  }
+
+ private:
+  /// The store that replaces what an input of a call reads, if any.
+  StoreOp writerOf(Value input) const {
+    auto load = storageOf(input).base.getDefiningOp<LoadOp>();
+    return load ? stores_.lookup(load.getVariableAttr()) : nullptr;
+  }
+
+  bool kernelAllows(CallOp call, StoreOp store) const {
+    unsigned output = cast<mlir::OpResult>(store.getValue()).getResultNumber();
+    return llvm::all_of(call.getInputsMutable(), [&](mlir::OpOperand& input) {
+      return writerOf(input.get()) != store ||
+             mayOverwrite(kernels_.kernelOf(call), input.getOperandNumber(), output);
+    });
+  }
+
+  /// An update is never repeated, so it must not make an activation as well.
+  bool waitsForNothing(CallOp call) const {
+    return llvm::all_of(call.getOutputs(), [&](Value output) {
+      StoreOp store = storeOf(output);
+      if (!store) return false;
+      LoadOp load = loads_.lookup(store.getVariableAttr());
+      return !load || isOnlyReader(call, load);
+    });
+  }
+
+  bool holdsUpNothing(CallOp call) const {
+    return llvm::all_of(call->getUsers(), llvm::IsaPred<StoreOp>) &&
+           llvm::all_of(call.getInputs(), [&](Value input) {
+             StoreOp writer = writerOf(input);
+             return !writer || writer.getValue().getDefiningOp() == call;
+           });
+  }
+
+  const KernelTable& kernels_;
+  DenseMap<mlir::Attribute, LoadOp> loads_;
+  DenseMap<mlir::Attribute, StoreOp> stores_;
+};
+
+/// A variable is better filled by a call of its own than copied from a shared constant.
+void separateStoredConstants(EntryOp entry) {
+  for (StoreOp store : entry.getOps<StoreOp>()) {
+    auto constant = store.getValue().getDefiningOp<ConstantOp>();
+    if (!constant) continue;
+    store.getValueMutable().assign(
+        Builder(store).constant(constant.getType(), constant.getValue().convertToDouble()));
+  }
 }
 
 /// Puts a copy before each store that cannot be made in place.
 void insertCopies(EntryOp entry, KernelTable& kernels) {
-  DenseMap<mlir::Attribute, StoreOp> stores;
-  for (StoreOp store : entry.getOps<StoreOp>()) stores[store.getVariableAttr()] = store;
-
+  StateUpdates updates(entry, kernels);
   // A copy takes a store away from its call, which can disqualify the call's other stores.
   for (bool changed = true; std::exchange(changed, false);) {
     for (StoreOp store : entry.getOps<StoreOp>()) {
-      if (storesInPlace(store, kernels, stores)) continue;
+      if (updates.isInPlace(store)) continue;
       SmallVector<Value> inputs;
       KernelOp copy = kernels.outline(entry, {}, store.getValue(), inputs);
       store.getValueMutable().assign(
@@ -121,6 +172,7 @@ void copyIrregularOperands(EntryOp entry) {
 
 LogicalResult fuse(EntryOp entry, KernelTable& kernels, bool library_calls) {
   mergeLoads(entry);
+  separateStoredConstants(entry);
   eraseDeadOps(entry);
   if (library_calls) copyIrregularOperands(entry);
   SmallVector<Operation*> sinks;

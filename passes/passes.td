@@ -8,6 +8,15 @@ include "mlir/Pass/PassBase.td"
 
 class ModulePass<string name> : Pass<name, "::mlir::ModuleOp">;
 
+def FreezePass : ModulePass<"freeze"> {
+  let summary = "Marks parameters as frozen, so that they get no gradient and no optimizer state";
+  let description = [{
+    A pattern is a shell glob that must match whole parts of a name or an alias: `h.1` takes
+    `transformer.h.1.ln_1.weight`, but nothing of `h.10`. A pattern that matches nothing is an error.
+  }];
+  let options = [ListOption<"patterns", "patterns", "std::string", "Of parameters' names">];
+}
+
 def AttachLossPass : ModulePass<"attach-loss"> {
   let summary = "Turns a graph that returns predictions into one that returns a loss";
   let description = [{
@@ -35,6 +44,20 @@ def BoundInputsPass : ModulePass<"bound-inputs"> {
   }];
 }
 
+def DeriveEvaluationPass : ModulePass<"derive-evaluation"> {
+  let summary = "Adds the entry `eval`: the forward pass without dropout, z-loss or changes of state";
+  let description = [{
+    It stores the loss. If that is a mean over one `graph.total`, it also stores the count, by which
+    the runtime weighs batches.
+
+    ```mlir
+    graph.entry @train { %y = graph.dropout %x, %stream ...  graph.return %y }
+    // gains
+    graph.entry @eval { graph.store @reprise.loss, %x }
+    ```
+  }];
+}
+
 def AutodiffPass : ModulePass<"autodiff"> {
   let summary = "Appends the backward pass, by reverse-mode differentiation";
   let description = [{
@@ -51,6 +74,24 @@ def AutodiffPass : ModulePass<"autodiff"> {
     graph.gradient @w, %g
     ```
   }];
+}
+
+def AccumulateGradientsPass : ModulePass<"accumulate-gradients"> {
+  let summary = "Spreads a step over several batches";
+  let description = [{
+    `train` adds each gradient to an accumulator, and a new entry `update` hands the sums to the
+    optimizer and clears them. A new entry `count` works out each `graph.total` ahead, so that every
+    label weighs the same however the batches divide them. A loss without a total is averaged over
+    the micro-steps.
+
+    ```mlir
+    graph.gradient @w, %g
+    // becomes
+    %sum = graph.add %old, %g
+    graph.store @reprise.gradient.w, %sum
+    ```
+  }];
+  let options = [Option<"micro_steps", "micro-steps", "int64_t", "1", "Batches in a step">];
 }
 
 def ClipGradientsPass : ModulePass<"clip-gradients"> {
@@ -134,12 +175,12 @@ def FusePass : ModulePass<"fuse"> {
 }
 
 def NarrowPass : ModulePass<"narrow"> {
-  let summary = "Stores activations and their gradients in bf16";
+  let summary = "Stores activations and their gradients, or frozen weights, in bf16";
   let description = [{
     Kernels go on computing in f32: they widen what they read and round what they write. Only what
     is in memory changes, so this runs after fusion. The operands of matmuls and attention are bf16,
-    through a copy if they are weights. Weights, their gradients, optimizer state and the results of
-    reductions stay f32.
+    through a copy if they are trained weights. Those, their gradients, optimizer state and the
+    results of reductions stay f32.
 
     ```mlir
     %y = graph.call @matmul_0(%x, %w) : (tensor<8x8xf32>, tensor<8x8xf32>) -> tensor<8x8xf32>
@@ -148,6 +189,12 @@ def NarrowPass : ModulePass<"narrow"> {
     %y = graph.call @matmul_2(%x, %v) : (tensor<8x8xbf16>, tensor<8x8xbf16>) -> tensor<8x8xbf16>
     ```
   }];
+  let options = [
+    Option<"activations", "activations", "bool", "true", "Narrow activations and their gradients">,
+    Option<"frozen", "frozen", "bool", "false", "Narrow frozen parameters of two or more axes">,
+    Option<"library_calls", "library-calls", "bool", "false",
+           "Give both operands of a matmul one type">,
+  ];
 }
 
 defvar alignment_option = Option<"alignment", "alignment", "int64_t", "64", "Of buffers, in bytes">;
@@ -157,7 +204,8 @@ def RematerializePass : ModulePass<"rematerialize"> {
   let description = [{
     Needs kernels that state their cost. Afterwards calls stand in the order that they run, and
     `assign-memory` packs them into at most `budget` bytes. A repeat runs the same kernel on the
-    same values, so no bit changes. No rewrite may run between the two passes.
+    same values, so no bit changes. Only `train` recomputes. No rewrite may run between the two
+    passes.
 
     ```mlir
     %a = graph.call @f(%x)
@@ -167,7 +215,7 @@ def RematerializePass : ModulePass<"rematerialize"> {
   }];
   let options = [
     Option<"budget", "budget", "int64_t", "0", "The arena's limit in bytes; 0 for none">,
-    Option<"policy", "policy", "std::string", "\"auto\"", "auto, none or full">,
+    Option<"policy", "policy", "std::string", "\"auto\"", "As `--recompute` spells it">,
     alignment_option,
   ];
 }
@@ -176,7 +224,9 @@ def AssignMemoryPass : ModulePass<"assign-memory"> {
   let summary = "Gives every value an offset in one arena, and lowers to the exec dialect";
   let description = [{
     Keeps the order of the calls. An output shares an input's memory where the kernel allows it and
-    the input is dead. The planner's verifier replays the result.
+    the input is dead. All entries share the arena: beyond the variables, each has it to itself, and
+    generation's variables take room only in the entries that use them. The planner's verifier
+    replays the result.
 
     ```mlir
     %y = graph.call @f(%x)

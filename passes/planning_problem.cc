@@ -1,6 +1,7 @@
 #include "passes/planning_problem.h"
 
 #include "dialects/graph/kernels.h"
+#include "passes/planner/graph_file.h"
 #include "passes/planner/validate.h"
 #include "passes/planner/verifier.h"
 #include "passes/utilities.h"
@@ -11,13 +12,29 @@ namespace {
 using namespace graph;
 using planner::ValueId;
 
+std::vector<VariableOp> residentVariables(EntryOp entry) {
+  llvm::DenseSet<StringRef> used;
+  for (LoadOp load : entry.getOps<LoadOp>()) used.insert(load.getVariable());
+  for (StoreOp store : entry.getOps<StoreOp>()) used.insert(store.getVariable());
+
+  std::vector<VariableOp> variables;
+  std::vector<VariableOp> generation;
+  for (VariableOp variable : entry->getParentOfType<ModuleOp>().getOps<VariableOp>()) {
+    (variable.getKind() == VariableKind::Generation ? generation : variables).push_back(variable);
+  }
+  if (llvm::any_of(generation, [&](VariableOp v) { return used.contains(v.getSymName()); })) {
+    llvm::append_range(variables, generation);
+  }
+  return variables;
+}
+
 class ProblemBuilder {
  public:
-  ProblemBuilder(EntryOp entry, int64_t alignment_bytes) : problem_{.entry = entry} {
+  ProblemBuilder(EntryOp entry, int64_t alignment_bytes)
+      : problem_{.entry = entry, .variables = residentVariables(entry)} {
     problem_.graph.alignment_bytes = alignment_bytes;
-    for (VariableOp variable : entry->getParentOfType<ModuleOp>().getOps<VariableOp>()) {
+    for (VariableOp variable : problem_.variables) {
       residents_[variable.getSymNameAttr()] = addValue(variable.getType());
-      problem_.variables.push_back(variable);
     }
   }
 
@@ -29,8 +46,7 @@ class ProblemBuilder {
     for (Value input : call.getInputs()) op.inputs.push_back(ids_.at(storageOf(input).base));
     for (mlir::OpResult result : call.getOutputs()) {
       op.outputs.push_back(ids_[result] = addValue(result.getType()));
-      auto store = result.hasOneUse() ? dyn_cast<StoreOp>(*result.user_begin()) : nullptr;
-      if (store) {
+      if (StoreOp store = storeOf(result)) {
         addStateUpdate(op, residents_.at(store.getVariableAttr().getAttr()));
       } else {
         offerOverwrites(op, call, kernel, result.getResultNumber());
@@ -94,6 +110,13 @@ llvm::FailureOr<PlanningProblem> PlanningProblem::of(EntryOp entry, int64_t alig
     return entry.emitError("the step cannot be planned: ") << std::string(status.message());
   }
   return problem;
+}
+
+std::string PlanningProblem::formatAsFile() const {
+  planner::GraphNames names;
+  for (CallOp call : calls) names.ops.push_back(labelOf(call, call.getKernel()));
+  for (VariableOp variable : variables) names.values.push_back(variable.getSymName().str());
+  return planner::formatGraphFile(graph, names);
 }
 
 LogicalResult PlanningProblem::verify(const planner::Plan& plan) const {

@@ -5,6 +5,8 @@
 #include "dialects/graph/kernels.h"
 #include "passes/passes.h"
 #include "passes/planner/checkpoint_solver.h"
+#include "passes/planner/lower_bound.h"
+#include "passes/planner/ordering.h"
 #include "passes/planner/search_solver.h"
 #include "passes/planning_problem.h"
 #include "passes/utilities.h"
@@ -18,31 +20,43 @@ namespace {
 
 using namespace graph;
 
-planner::CheckpointPolicy checkpointEveryLayer(const PlanningProblem& problem) {
-  planner::CheckpointPolicy policy;
+/// The number of manual policies grows with depth, and so does the time that each takes.
+constexpr int kMaxSeededLayers = 256;
+
+std::vector<OpPlace> placesOf(const PlanningProblem& problem) {
+  std::vector<OpPlace> places;
   for (CallOp call : problem.calls) {
     TagAttr tag = tagOf(call);
-    bool is_forward = tag.getPhase() == Phase::Forward;
-    policy.is_forward.push_back(is_forward);
-    policy.segment.push_back(is_forward ? static_cast<int>(tag.getLayer().value_or(-1)) : -1);
+    places.push_back({tag.getPhase() == Phase::Forward, tag.getLayer(), tag.getRole()});
   }
-  return policy;
+  return places;
 }
 
-/// Null for an unknown policy.
-std::unique_ptr<planner::Solver> makeSolver(StringRef policy, const PlanningProblem& problem) {
-  if (policy == "none") {
-    return std::make_unique<planner::CheckpointSolver>(planner::CheckpointPolicy{});
+llvm::FailureOr<planner::Solution> solve(const PlanningProblem& problem,
+                                         const PlanRequest& request) {
+  std::vector<OpPlace> places = placesOf(problem);
+  int layers = 0;
+  for (const OpPlace& place : places) layers = std::max(layers, place.layer.value_or(-1) + 1);
+  if (request.policy.needsLayers() && layers == 0) {
+    return mlir::emitError(problem.entry->getLoc(), "--recompute ")
+           << request.policy.name() << " goes by layers, but no op is tagged with one; use auto";
   }
-  auto full = std::make_unique<planner::CheckpointSolver>(checkpointEveryLayer(problem));
-  if (policy == "full") return full;
-  if (policy != "auto") return nullptr;
-  planner::Schedule seed = planner::scheduleOf(full->solve(problem.graph, std::nullopt).smallest);
-  return std::make_unique<planner::SearchSolver>(planner::SearchOptions{.seeds = {seed}});
+  if (!request.policy.isAuto()) {
+    return planner::CheckpointSolver(request.policy.decide(places))
+        .solve(problem.graph, request.arena_limit_bytes);
+  }
+
+  planner::SearchOptions options{.effort = request.effort, .keeps_order = request.keeps_order};
+  planner::GraphIndex index(problem.graph);
+  for (const Policy& policy : Policy::manual(std::min(layers, kMaxSeededLayers))) {
+    options.seeds.push_back(planner::checkpointedSchedule(index, policy.decide(places)));
+  }
+  return planner::SearchSolver(std::move(options)).solve(problem.graph, request.arena_limit_bytes);
 }
 
 /// Rebuilds the entry with one call for each step.
-void applyPlan(const PlanningProblem& problem, const planner::Plan& plan) {
+LogicalResult applyPlan(const PlanningProblem& problem, const planner::Plan& plan) {
+  if (failed(problem.verify(plan))) return failure();
   EntryOp entry = problem.entry;
   auto originals = llvm::to_vector(llvm::make_pointer_range(entry.getBody()->without_terminator()));
   auto b = mlir::OpBuilder::atBlockTerminator(entry.getBody());
@@ -65,38 +79,66 @@ void applyPlan(const PlanningProblem& problem, const planner::Plan& plan) {
   for (Operation* op : llvm::reverse(originals)) {
     if (!isa<LoadOp>(op)) op->erase();
   }
+  return success();
+}
+
+/// Orders an entry that recomputes nothing, and returns its arena.
+llvm::FailureOr<int64_t> planPlainly(EntryOp entry, int64_t alignment_bytes) {
+  llvm::FailureOr<PlanningProblem> problem = PlanningProblem::of(entry, alignment_bytes);
+  if (failed(problem)) return failure();
+  planner::Plan plan =
+      planner::place(problem->graph, planner::baseOrder(planner::GraphIndex(problem->graph)));
+  if (failed(applyPlan(*problem, plan))) return failure();
+  return plan.arena_bytes;
 }
 
 struct Rematerialize : impl::RematerializePassBase<Rematerialize> {
   using Base::Base;
 
   void runOnOperation() override {
-    std::optional<int64_t> limit_bytes;
-    if (budget > 0) limit_bytes = budget;
-    auto fit = [&](EntryOp entry) -> LogicalResult {
-      llvm::FailureOr<int64_t> least_bytes = rematerialize(entry, policy, limit_bytes, alignment);
-      if (failed(least_bytes) || !limit_bytes || *limit_bytes >= *least_bytes) return least_bytes;
-      return entry.emitError("the step needs ") << *least_bytes << " bytes";
-    };
-    if (failed(onTrainEntry(getOperation(), fit))) signalPassFailure();
+    if (failed(fit(getOperation()))) signalPassFailure();
+  }
+
+  LogicalResult fit(ModuleOp module) {
+    absl::StatusOr<Policy> parsed = Policy::parse(policy.getValue());
+    if (!parsed.ok()) return module.emitError(std::string(parsed.status().message()));
+    PlanRequest request{.policy = *parsed, .alignment_bytes = alignment};
+    if (budget > 0) request.arena_limit_bytes = budget;
+    llvm::FailureOr<PlanLimits> limits = rematerialize(module, request);
+    if (failed(limits) || budget <= 0 || budget >= limits->least_arena_bytes) return limits;
+    return module.emitError("the step needs ") << limits->least_arena_bytes << " bytes";
   }
 };
 
 }  // namespace
 
-llvm::FailureOr<int64_t> rematerialize(EntryOp entry, StringRef policy,
-                                       std::optional<int64_t> arena_limit_bytes,
-                                       int64_t alignment_bytes) {
-  llvm::FailureOr<PlanningProblem> problem = PlanningProblem::of(entry, alignment_bytes);
-  if (failed(problem)) return failure();
-  std::unique_ptr<planner::Solver> solver = makeSolver(policy, *problem);
-  if (!solver) return entry.emitError("unknown policy '") << policy << "'; use auto, none or full";
+llvm::FailureOr<PlanLimits> rematerialize(ModuleOp module, const PlanRequest& request) {
+  EntryOp train = findTrainEntry(module);
+  if (!train) return failure();
+  int64_t others_bytes = 0;
+  for (EntryOp entry : module.getOps<EntryOp>()) {
+    if (entry == train) continue;
+    llvm::FailureOr<int64_t> bytes = planPlainly(entry, request.alignment_bytes);
+    if (failed(bytes)) return failure();
+    others_bytes = std::max(others_bytes, *bytes);
+  }
 
-  planner::Solution solution = solver->solve(problem->graph, arena_limit_bytes);
-  const planner::Plan& plan = solution.plan ? *solution.plan : solution.smallest;
-  if (failed(problem->verify(plan))) return failure();
-  applyPlan(*problem, plan);
-  return solution.smallest.arena_bytes;
+  llvm::FailureOr<PlanningProblem> problem = PlanningProblem::of(train, request.alignment_bytes);
+  if (failed(problem)) return failure();
+  llvm::FailureOr<planner::Solution> solution = solve(*problem, request);
+  if (failed(solution)) return failure();
+  const planner::Plan& plan = solution->plan ? *solution->plan : solution->smallest;
+
+  planner::BoundOptions bounding{.effort = request.effort, .keeps_order = request.keeps_order};
+  PlanLimits limits{.least_arena_bytes = std::max(others_bytes, solution->smallest.arena_bytes),
+                    .arena_lower_bound_bytes = planner::memoryLowerBound(problem->graph, bounding)};
+  if (solution->plan && plan.steps.size() > problem->calls.size()) {
+    int64_t room_bytes = request.arena_limit_bytes.value_or(plan.arena_bytes);
+    limits.most_seconds_above_optimal =
+        std::max(0.0, plan.cost - planner::costLowerBound(problem->graph, room_bytes, bounding));
+  }
+  if (failed(applyPlan(*problem, plan))) return failure();
+  return limits;
 }
 
 }  // namespace reprise

@@ -16,13 +16,54 @@ LogicalResult onTrainEntry(ModuleOp module, function_ref<LogicalResult(graph::En
   return entry ? transform(entry) : failure();
 }
 
+graph::EntryOp addEntry(ModuleOp module, StringRef name) {
+  if (Operation* holder = module.lookupSymbol(name)) {
+    holder->emitError("the compiler needs the name @") << name << " for an entry; rename this";
+    return nullptr;
+  }
+  auto b = mlir::OpBuilder::atBlockEnd(module.getBody());
+  auto entry = graph::EntryOp::create(b, module.getLoc(), name);
+  graph::EntryOp::ensureTerminator(entry.getRegion(), b, module.getLoc());
+  return entry;
+}
+
+llvm::FailureOr<Value> returnedLoss(graph::EntryOp entry) {
+  Operation* end = entry.getBody()->getTerminator();
+  if (end->getNumOperands() == 1 && graph::isF32(end->getOperand(0)) &&
+      graph::shapeOf(end->getOperand(0)).empty()) {
+    return end->getOperand(0);
+  }
+  return end->emitError("the graph must return its loss, as one tensor<f32>; ")
+         << "if it returns predictions, choose a loss with --loss";
+}
+
+void storeLoss(graph::Tensor loss) {
+  graph::Builder& b = loss.builder();
+  auto module = b.ops().getBlock()->getParentOp()->getParentOfType<ModuleOp>();
+  auto output = module.lookupSymbol<graph::VariableOp>(format::kLoss);
+  b.store(output ? output : b.declare(graph::VariableKind::Output, format::kLoss, loss.type()),
+          loss);
+}
+
+graph::StoreOp storeOf(Value value) {
+  auto stores = llvm::make_filter_range(value.getUsers(), llvm::IsaPred<graph::StoreOp>);
+  return llvm::hasSingleElement(stores) ? cast<graph::StoreOp>(*stores.begin()) : nullptr;
+}
+
+std::string labelOf(Operation* op, StringRef fallback) {
+  graph::TagAttr tag = graph::tagOf(op);
+  std::string label = tag.getLayer() ? "layer " + std::to_string(*tag.getLayer()) + " " : "";
+  label += tag.getRole().empty() ? fallback : tag.getRole();
+  return tag.getPhase() == graph::Phase::Backward ? label + " backward" : label;
+}
+
 LogicalResult checkFused(graph::EntryOp entry) {
   using namespace graph;
   for (Operation& op : *entry.getBody()) {
     auto view = dyn_cast<ViewOp>(op);
     auto store = dyn_cast<StoreOp>(op);
     if (isa<LoadOp, CallOp, ReturnOp>(op) || (view && view.contiguousOffset()) ||
-        (store && store.getValue().getDefiningOp<CallOp>() && store.getValue().hasOneUse())) {
+        (store && store.getValue().getDefiningOp<CallOp>() && storeOf(store.getValue()))) {
       continue;
     }
     return op.emitOpError("stands outside any kernel; run fuse first");

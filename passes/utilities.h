@@ -11,6 +11,21 @@ graph::EntryOp findTrainEntry(ModuleOp module);
 /// Runs `transform` on the entry that is trained.
 LogicalResult onTrainEntry(ModuleOp module, function_ref<LogicalResult(graph::EntryOp)> transform);
 
+/// Adds an empty entry to the module. Reports an error and returns null if the name is taken.
+graph::EntryOp addEntry(ModuleOp module, StringRef name);
+
+/// The loss that a forward pass returns. Reports an error if it returns anything else.
+llvm::FailureOr<Value> returnedLoss(graph::EntryOp entry);
+
+/// Stores the loss in its output, which all entries share.
+void storeLoss(graph::Tensor loss);
+
+/// The one store of a value; null if it has none or several.
+graph::StoreOp storeOf(Value value);
+
+/// "layer 3 mlp.up backward". An op with no role goes by `fallback`.
+std::string labelOf(Operation* op, StringRef fallback);
+
 /// Reports an error unless the entry is as `fuse` leaves it.
 LogicalResult checkFused(graph::EntryOp entry);
 

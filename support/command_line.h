@@ -16,8 +16,8 @@ namespace reprise {
 /// Adds a decimal option in [least, most], which `expected` puts in words. CLI11's own conversion
 /// would read "010" as octal, wrap "-1" around, and let "nan" through a range check.
 template <typename Number, typename Target>
-void addNumber(CLI::App& command, const std::string& name, Target& target, Number least,
-               Number most, const char* expected, const std::string& description) {
+CLI::Option* addNumber(CLI::App& command, const std::string& name, Target& target, Number least,
+                       Number most, const char* expected, const std::string& description) {
   const auto parse = [=, &target](const std::string& text) {
     Number number{};
     const char* end = text.data() + text.size();
@@ -28,7 +28,7 @@ void addNumber(CLI::App& command, const std::string& name, Target& target, Numbe
     }
     target = number;
   };
-  command.add_option_function<std::string>(name, parse, description)
+  return command.add_option_function<std::string>(name, parse, description)
       ->type_name(std::is_integral_v<Number> ? "N" : "X");
 }
 

@@ -5,8 +5,10 @@
 #include <algorithm>
 #include <cmath>
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
+#include "absl/strings/str_replace.h"
 
 namespace reprise {
 
@@ -60,6 +62,14 @@ std::string quote(std::string_view text) {
                          text.size() > kMaxBytes ? "..." : "");
 }
 
+std::string quoteForShell(std::string_view word) {
+  const auto is_plain = [](char c) {
+    return absl::ascii_isalnum(c) || std::string_view("_-./:,").find(c) != std::string_view::npos;
+  };
+  if (!word.empty() && std::ranges::all_of(word, is_plain)) return std::string(word);
+  return "'" + absl::StrReplaceAll(std::string(word), {{"'", R"('\'')"}}) + "'";
+}
+
 std::string formatCount(int64_t count) {
   std::string digits = std::to_string(count);
   const size_t sign = count < 0 ? 1 : 0;
@@ -73,6 +83,16 @@ std::string formatCount(int64_t count, std::string_view noun) {
 
 std::string formatShape(std::span<const int64_t> shape) {
   return absl::StrFormat("[%s]", absl::StrJoin(shape, ", "));
+}
+
+std::string formatOptimality(double cost, double lower_bound) {
+  // Costs are shown to six digits, and a bound gives away less than that to rounding.
+  if (cost <= lower_bound * (1 + 5e-7)) return "optimal";
+  const double percent = 100 * (cost / lower_bound - 1);
+  const int decimals = percent < 1 ? 2 : 1;
+  const double scale = std::pow(10, decimals);
+  return absl::StrFormat("at most %.*f %% above optimal", decimals,
+                         std::ceil(percent * scale) / scale);
 }
 
 std::string formatSeconds(double seconds) {

@@ -31,6 +31,9 @@ std::string printable(std::string_view text);
 /// Text from a file or a command line, in quotes and cut to a length that suits a message.
 std::string quote(std::string_view text);
 
+/// A word as a shell would read it back: in single quotes, unless it needs none.
+std::string quoteForShell(std::string_view word);
+
 /// "124,439,808".
 std::string formatCount(int64_t count);
 
@@ -39,6 +42,9 @@ std::string formatCount(int64_t count, std::string_view noun);
 
 /// "[2, 1024]".
 std::string formatShape(std::span<const int64_t> shape);
+
+/// "optimal", or "at most 1.2 % above optimal". It is rounded up, so that the claim stays true.
+std::string formatOptimality(double cost, double lower_bound);
 
 /// "310 us", "12.5 ms", "4.20 s", "3 min 05 s", "2 h 10 min".
 std::string formatSeconds(double seconds);

@@ -1,7 +1,6 @@
 #include "compiler/tools/plan_graph.h"
 
 #include <algorithm>
-#include <cmath>
 #include <iostream>
 #include <string>
 #include <vector>
@@ -30,8 +29,6 @@ using planner::OpId;
 /// Enough to hold any model's config whole.
 constexpr int64_t kHeadBytes = kMebibyte;
 constexpr int kMaxRecomputedOpsShown = 20;
-/// Costs are shown to six digits, and the bound gives away less than that to rounding.
-constexpr double kCostTolerance = 5e-7;
 
 /// A schedule that has passed the replay.
 struct CheckedPlan {
@@ -58,14 +55,6 @@ std::string formatExactBytes(int64_t bytes) {
 
 std::string formatPercent(double percent) {
   return absl::StrFormat("%.*f %%", percent < 1 ? 2 : 1, percent);
-}
-
-std::string formatVerdict(double cost, double cost_bound) {
-  if (cost <= cost_bound * (1 + kCostTolerance)) return "optimal";
-  // Rounded up, so that the claim stays true.
-  const double percent = 100 * (cost / cost_bound - 1);
-  const double scale = percent < 1 ? 100 : 10;
-  return "at most " + formatPercent(std::ceil(percent * scale) / scale) + " above optimal";
 }
 
 absl::Status refuse(const GraphFile& file, const CheckedPlan& smallest,
@@ -131,7 +120,7 @@ absl::StatusOr<std::string> formatReport(const GraphFile& file, const CheckedPla
       &text, "Cost         %.6g; recomputation adds %.6g, or %s\n", cost, extra_cost,
       formatPercent(extra_cost > 0 ? 100 * (extra_cost / listed.figures.cost) : 0));
   absl::StrAppendFormat(&text, "Lower bound  %.6g, so the plan is %s%s\n", cost_bound,
-                        formatVerdict(cost, cost_bound),
+                        formatOptimality(cost, cost_bound),
                         options.keeps_order ? " for the listed order" : "");
   return printable(text + formatRecomputation(file, index.runCounts(plan.schedule)));
 }

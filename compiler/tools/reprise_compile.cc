@@ -7,8 +7,11 @@
 #include <csignal>
 #include <iostream>
 #include <limits>
+#include <set>
 
 #include "compiler/compiler.h"
+#include "compiler/tools/plan_graph.h"
+#include "passes/policy.h"
 #include "runtime/format/program_file.h"
 #include "runtime/format/report.h"
 #include "runtime/format/validation.h"
@@ -22,9 +25,13 @@ namespace {
 /// A program is often compiled on a laptop and trained elsewhere, and a thread's room is small.
 constexpr int kLeastDefaultMaxThreads = 8;
 constexpr int64_t kMaxRows = int64_t{1} << 24;
+constexpr int64_t kMaxMicroSteps = 65'536;
+constexpr int64_t kMaxLoraRank = 4096;
+constexpr double kMaxFloat = std::numeric_limits<float>::max();
 
 struct Arguments {
   CompileOptions options;
+  TrainingDefaults overrides;
   std::string model;
   std::string output;
   std::string weights;
@@ -39,7 +46,8 @@ int countCpus() {
   return sched_getaffinity(0, sizeof(cpus), &cpus) == 0 ? CPU_COUNT(&cpus) : 1;
 }
 
-void addChoice(CLI::App& command, const std::string& name, std::string& target,
+template <typename Target>
+void addChoice(CLI::App& command, const std::string& name, Target& target,
                const std::vector<std::string>& choices, const std::string& description) {
   command.add_option(name, target, description)->type_name("")->check(CLI::IsMember(choices));
 }
@@ -54,18 +62,96 @@ void addSize(CLI::App& command, const std::string& name, std::optional<int64_t>&
   command.add_option_function<std::string>(name, parse, description)->type_name("SIZE");
 }
 
-void addPlanOptions(CLI::App& command, Arguments& arguments) {
+CLI::Option* addRate(CLI::App& command, const std::string& name, auto& target,
+                     const std::string& description) {
+  return addNumber(command, name, target, 0.0, std::nextafter(1.0, 0.0),
+                   "a number from 0 to below 1", description);
+}
+
+/// An option that may be repeated, and takes one word each time.
+CLI::Option* addList(CLI::App& command, const std::string& name, const char* type_name,
+                     std::vector<std::string>& target, const std::string& description) {
+  return command.add_option(name, target, description)
+      ->type_name(type_name)
+      ->take_all()
+      ->allow_extra_args(false);
+}
+
+void addModelOptions(CLI::App& command, ModelOptions& options) {
+  command.option_defaults()->group("The model");
+  addNumber<int64_t>(command, "--batch", options.batch, 1, kMaxRows,
+                     "a whole number from 1 to 16777216", "Rows in a micro-step (default: 1)");
+  addNumber<int64_t>(command, "--seq", options.seq, 1, kMaxRows,
+                     "a whole number from 1 to 16777216", "Tokens in a row (default: the model's)");
+  addRate(command, "--dropout", options.dropout, "Overrides every dropout rate of the model");
+  addNumber(command, "--z-loss", options.z_loss, 0.0, kMaxFloat, "a number, 0 or more",
+            "Adds this times the squared logsumexp of the logits to the loss");
+  command.add_flag("--pack", options.packs, "Fill rows with documents that do not see one another");
+  command.add_flag_callback(
+      "--no-generate", [&] { options.generates = false; }, "Leave out what `generate` needs");
+  addChoice(command, "--task", options.task, {"masked-lm", "classification"},
+            "What an encoder is trained for (default: the config's)");
+  addNumber<int64_t>(command, "--labels", options.labels, 1, kMaxRows,
+                     "a whole number from 1 to 16777216", "The classes of a new classifier");
+}
+
+void addFreezingOptions(CLI::App& command, CompileOptions& options) {
+  command.option_defaults()->group("Training a part");
+  LoraOptions& lora = options.model.lora;
+  CLI::Option* rank = addNumber<int64_t>(command, "--lora-rank", lora.rank, 1, kMaxLoraRank,
+                                         "a whole number from 1 to 4096",
+                                         "Freeze the model, and train adapters of this rank");
+  addNumber(command, "--lora-alpha", lora.alpha, double{std::numeric_limits<float>::min()},
+            kMaxFloat, "a positive number",
+            "Scales adapters by this over the rank (default: twice the rank)")
+      ->needs(rank);
+  addRate(command, "--lora-dropout", lora.dropout, "On the adapters' inputs (default: 0)")
+      ->needs(rank);
+  addList(command, "--lora-targets", "NAMES", lora.targets,
+          "The linear layers to adapt, such as q_proj,v_proj, or all-linear")
+      ->delimiter(',')
+      ->needs(rank);
+  addList(command, "--freeze", "PATTERN", options.freeze,
+          "Do not train the parameters that match, such as 'layers.[0-3]'; may be repeated")
+      ->excludes(rank);
+  addChoice(command, "--frozen-precision", options.frozen_precision, {"f32", "bf16"},
+            "Of frozen weights (default: f32, or with LoRA as --precision)");
+}
+
+void addStepOptions(CLI::App& command, Arguments& arguments) {
+  command.option_defaults()->group("The step");
+  TrainingDefaults& overrides = arguments.overrides;
+  addChoice(command, "--precision", overrides.precision, {"f32", "bf16"},
+            "Of activations and matmul operands (default: f32)");
+  addChoice(command, "--optimizer", overrides.optimizer, {"adamw", "sgd"}, "Default: adamw");
+  addNumber(command, "--clip-norm", overrides.clip_norm, 0.0, kMaxFloat, "a number, 0 or more",
+            "The limit on the gradients' norm; 0 turns it off (default: 1)");
+  addNumber<int64_t>(command, "--accumulate", arguments.options.micro_steps, 1, kMaxMicroSteps,
+                     "a whole number from 1 to 65536", "Micro-steps in a step (default: 1)");
+  addChoice(command, "--loss", arguments.options.loss, {"cross-entropy", "mse", "bce"},
+            "For a graph that returns predictions");
+}
+
+void addMemoryOptions(CLI::App& command, Arguments& arguments) {
+  command.option_defaults()->group("Memory");
   CompileOptions& options = arguments.options;
-  addPath(command, "model", "MODEL", arguments.model,
-          "A Hugging Face folder, a config file, or a .mlir file")
-      ->required();
-  addNumber<int64_t>(command, "--batch", options.model.batch, 1, kMaxRows,
-                     "a whole number from 1 to 16777216", "Rows in a step (default: 1)");
-  addNumber<int64_t>(command, "--seq", options.model.seq, 1, kMaxRows,
-                     "a whole number from 1 to 16777216",
-                     "Tokens in a row (default: as many as the model has positions)");
   addSize(command, "--budget", options.budget_bytes,
           "The most memory that training may use, such as 2GiB");
+  command
+      .add_option("--recompute", arguments.overrides.recompute,
+                  "auto (default), or a fixed policy such as none, full, every:2 or selective")
+      ->type_name("POLICY")
+      ->check([](const std::string& name) {
+        return std::string(Policy::parse(name).status().message());
+      });
+  addNumber(command, "--effort", options.effort, 0.01, 1000.0, "a number from 0.01 to 1000",
+            "Scales the planner's work (default: 1)");
+  command.add_flag("--keep-order", options.keeps_order, "Do not reorder the ops");
+}
+
+void addTargetOptions(CLI::App& command, Arguments& arguments) {
+  command.option_defaults()->group("The machine");
+  CompileOptions& options = arguments.options;
   command
       .add_option("--target", options.target,
                   "cpu (default) or cuda, or such as cpu:x86-64-v3 or cuda:sm_90")
@@ -74,23 +160,20 @@ void addPlanOptions(CLI::App& command, Arguments& arguments) {
           "The GPU to plan for, such as h100, or a JSON file that describes one");
   addSize(command, "--reserve", options.reserve_bytes,
           "GPU memory to leave to the driver and the libraries (default: 1GiB)");
-  addChoice(command, "--precision", options.precision, {"f32", "bf16"},
-            "Of activations and matmul operands (default: f32)");
-  addChoice(command, "--optimizer", options.optimizer, {"adamw", "sgd"}, "Default: adamw");
-  addNumber(command, "--clip-norm", options.clip_norm, 0.0,
-            double{std::numeric_limits<float>::max()}, "a number, 0 or more",
-            "The limit on the gradients' norm; 0 turns it off (default: 1)");
-  addNumber(command, "--dropout", options.model.dropout, 0.0, std::nextafter(1.0, 0.0),
-            "a number from 0 to below 1", "Overrides every dropout rate of the model");
-  addChoice(command, "--recompute", options.recompute, {"auto", "none", "full"},
-            "What the budget needs (default), nothing, or every layer");
-  addChoice(command, "--loss", options.loss, {"cross-entropy", "mse", "bce"},
-            "For a graph that returns predictions");
   addNumber<int>(command, "--max-threads", arguments.max_threads, 1, format::kMaxThreads,
                  "a whole number from 1 to 4096",
                  "The most threads that training may use (default: this machine's, at least 8)");
+}
+
+void addPlanOptions(CLI::App& command, Arguments& arguments, const std::string& model_description) {
+  addPath(command, "model", "MODEL", arguments.model, model_description)->required();
   addPath(command, "--dump", "DIR", arguments.dump, "Keep each stage's IR here");
   command.add_flag("--json", arguments.json, "Print one JSON object");
+  addMemoryOptions(command, arguments);
+  addModelOptions(command, arguments.options.model);
+  addStepOptions(command, arguments);
+  addFreezingOptions(command, arguments.options);
+  addTargetOptions(command, arguments);
 }
 
 /// Finds a bad output path before the work, and keeps a slip from destroying a model's file.
@@ -123,9 +206,27 @@ void printPlan(const schema::ProgramT& program, bool as_json) {
   }
   std::cout << absl::StrFormat(
       "{\"parameters\": %d, \"peak_bytes\": %d, \"min_budget_bytes\": %d, "
-      "\"recompute_overhead\": %#.9g, \"step_seconds\": %#.9g}\n",
+      "\"recompute_overhead\": %#.9g, \"step_seconds\": %#.9g, \"frozen_parameters\": %d, "
+      "\"step_seconds_lower_bound\": %#.9g, \"budget_lower_bound_bytes\": %d, "
+      "\"arena_waste\": %#.9g}\n",
       summary.parameters, program.peak_bytes, summary.min_budget_bytes, summary.recompute_overhead,
-      summary.step_seconds);
+      summary.step_seconds, summary.frozen_parameters, summary.step_seconds_lower_bound,
+      summary.budget_lower_bound_bytes, summary.arena_waste);
+}
+
+absl::Status planGraph(const CLI::App& command, const Arguments& arguments) {
+  const std::set<std::string> fitting = {"model", "--budget", "--effort", "--keep-order", "--json"};
+  for (const CLI::Option* option : command.parse_order()) {
+    if (fitting.contains(option->get_name())) continue;
+    if (option->get_name() == "--recompute" && arguments.overrides.recompute == "auto") continue;
+    return badInput("%s is a graph file, for which %s means nothing; leave the option out",
+                    arguments.model, option->get_name());
+  }
+  return planGraphFile({.path = arguments.model,
+                        .budget_bytes = arguments.options.budget_bytes,
+                        .effort = arguments.options.effort,
+                        .keeps_order = arguments.options.keeps_order,
+                        .json = arguments.json});
 }
 
 absl::Status compile(Arguments arguments) {
@@ -136,8 +237,12 @@ absl::Status compile(Arguments arguments) {
   if (!arguments.weights.empty()) options.weights = arguments.weights;
   if (!arguments.dump.empty()) options.dump = arguments.dump;
   if (!options.plans_only) RETURN_IF_ERROR(checkOutput(arguments.output));
+  options.notify = [](std::string_view notice) {
+    std::cerr << "reprise: note: " << printable(notice) << "\n";
+  };
 
-  ASSIGN_OR_RETURN(schema::ProgramT program, compileModel(arguments.model, options));
+  ASSIGN_OR_RETURN(schema::ProgramT program,
+                   compileModel(arguments.model, options, arguments.overrides));
   if (!options.plans_only) {
     RETURN_IF_ERROR(writeFileAtomically(arguments.output, format::serializeProgram(program)));
   }
@@ -155,15 +260,21 @@ absl::Status run(int argc, char** argv) {
   setUpTool(app, REPRISE_VERSION);
   Arguments arguments;
   CLI::App* plan = app.add_subcommand("plan", "Show a model's plan; needs no weights");
-  addPlanOptions(*plan, arguments);
+  const std::string model = "A Hugging Face folder or Hub id, a config file, or a .mlir file";
+  addPlanOptions(*plan, arguments, model + "; or a graph file");
   CLI::App& generate = *app.add_subcommand("compile", "Plan a model and generate its program");
-  addPlanOptions(generate, arguments);
   addPath(generate, "-o,--output", "FILE.rpx", arguments.output, "The program")->required();
   addPath(generate, "--weights", "DIR", arguments.weights,
           "Start from these weights, in place of the model's own");
+  addPlanOptions(generate, arguments, model);
 
   ASSIGN_OR_RETURN(const CLI::App* command, parseCommand(app, argc, argv));
   if (!command) return absl::OkStatus();
+  if (isGraphFile(arguments.model)) {
+    if (command == plan) return planGraph(*plan, arguments);
+    return badInput("%s is a graph file, which holds no model to compile; use `reprise plan`",
+                    arguments.model);
+  }
   arguments.options.plans_only = command == plan;
   return compile(std::move(arguments));
 }

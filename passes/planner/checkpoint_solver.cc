@@ -4,7 +4,6 @@
 #include <cassert>
 #include <limits>
 
-#include "passes/planner/graph_index.h"
 #include "passes/planner/ordering.h"
 
 namespace reprise::planner {
@@ -21,7 +20,7 @@ std::vector<OpId> findDropPoints(const GraphIndex& index, const CheckpointPolicy
     for (const ValueId input : op.inputs) {
       if (dropped_after[input] == kNever) continue;
       const bool is_inside = policy.segment[index.producer(input)] == policy.segment[id];
-      dropped_after[input] = is_inside ? id : kNever;
+      dropped_after[input] = is_inside || policy.drops_outputs ? id : kNever;
     }
     if (policy.segment[id] < 0 || op.once) continue;
     for (const ValueId output : op.outputs) {
@@ -30,6 +29,8 @@ std::vector<OpId> findDropPoints(const GraphIndex& index, const CheckpointPolicy
   }
   return dropped_after;
 }
+
+}  // namespace
 
 Schedule checkpointedSchedule(const GraphIndex& index, const CheckpointPolicy& policy) {
   if (policy.segment.empty()) return baseOrder(index);
@@ -54,8 +55,6 @@ Schedule checkpointedSchedule(const GraphIndex& index, const CheckpointPolicy& p
   }
   return settleUpdates(index, draft);
 }
-
-}  // namespace
 
 Solution CheckpointSolver::solve(const Graph& graph, std::optional<int64_t> budget_bytes) const {
   Solution solution{.smallest = place(graph, checkpointedSchedule(GraphIndex(graph), policy_))};

@@ -73,14 +73,24 @@ std::string formatSummary(const schema::SummaryT& summary, int64_t peak_bytes,
                           int64_t budget_bytes) {
   std::string out;
   if (!summary.options.empty()) appendField(out, "Options", printable(summary.options));
-  appendField(out, "Parameters", formatCount(static_cast<int64_t>(summary.parameters)));
+  std::string parameters = formatCount(static_cast<int64_t>(summary.parameters));
+  if (summary.frozen_parameters > 0) {
+    const auto trained = static_cast<int64_t>(summary.parameters - summary.frozen_parameters);
+    absl::StrAppendFormat(&parameters, ", of which %s are trained", formatCount(trained));
+  }
+  appendField(out, "Parameters", parameters);
   appendField(out, "Peak memory",
               budget_bytes > 0 ? absl::StrFormat("%s of a budget of %s", formatBytes(peak_bytes),
                                                  formatBytes(budget_bytes))
                                : formatBytes(peak_bytes) + ", with no budget");
   out += formatMemory(summary);
   appendRecomputations(out, summary);
-  appendField(out, "Step time", formatSeconds(summary.step_seconds) + ", predicted");
+  std::string time = formatSeconds(summary.step_seconds) + ", predicted";
+  if (summary.step_seconds_lower_bound > 0) {
+    absl::StrAppendFormat(&time, "; %s in this memory",
+                          formatOptimality(summary.step_seconds, summary.step_seconds_lower_bound));
+  }
+  appendField(out, "Step time", time);
   if (const auto least = static_cast<int64_t>(summary.min_budget_bytes); least > 0) {
     appendField(out, "Smallest budget",
                 absl::StrFormat("%s (--budget %s)", formatBytes(least), formatBudget(least)));

@@ -1,0 +1,141 @@
+#include "compiler/summary.h"
+
+#include <map>
+
+#include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
+
+#include "runtime/format/settings.h"
+#include "support/text.h"
+
+namespace reprise {
+namespace {
+
+std::string spellModelOptions(const schema::ProgramT& program, const ModelOptions& options) {
+  std::string text;
+  if (options.dropout) absl::StrAppendFormat(&text, " --dropout %g", *options.dropout);
+  if (options.z_loss) absl::StrAppendFormat(&text, " --z-loss %g", *options.z_loss);
+  if (options.packs) text += " --pack";
+  if (!options.generates) text += " --no-generate";
+  if (!options.task.empty()) text += " --task " + options.task;
+  if (options.labels) absl::StrAppendFormat(&text, " --labels %d", *options.labels);
+  if (const schema::AdapterT* adapter = program.adapter.get()) {
+    absl::StrAppendFormat(&text, " --lora-rank %d --lora-alpha %g", adapter->rank, adapter->alpha);
+    if (adapter->dropout > 0) absl::StrAppendFormat(&text, " --lora-dropout %g", adapter->dropout);
+  }
+  if (!options.lora.targets.empty()) {
+    text += " --lora-targets " + absl::StrJoin(options.lora.targets, ",");
+  }
+  return text;
+}
+
+std::string spellOptions(const schema::ProgramT& program, const CompileOptions& options) {
+  std::string text;
+  for (const auto& variable : program.variables) {
+    if (variable->name != format::kTokenInput || variable->shape.size() != 2) continue;
+    text = absl::StrFormat("--batch %d --seq %d ", variable->shape[0], variable->shape[1]);
+  }
+  if (options.micro_steps > 1)
+    absl::StrAppendFormat(&text, "--accumulate %d ", options.micro_steps);
+  absl::StrAppendFormat(
+      &text, "--target %s:%s --precision %s --optimizer %s --clip-norm %g --recompute %s",
+      isForGpu(program) ? "cuda" : "cpu", program.target->name, options.precision,
+      options.optimizer, options.clip_norm, options.recompute);
+  if (options.effort != 1) absl::StrAppendFormat(&text, " --effort %g", options.effort);
+  if (options.keeps_order) text += " --keep-order";
+  text += spellModelOptions(program, options.model);
+  for (const std::string& pattern : options.freeze) text += " --freeze " + quoteForShell(pattern);
+  if (options.frozen_precision == "bf16") text += " --frozen-precision bf16";
+  if (!options.loss.empty()) text += " --loss " + options.loss;
+  if (!options.device.empty()) text += " --device " + quoteForShell(options.device);
+  if (!isForGpu(program)) absl::StrAppendFormat(&text, " --max-threads %d", options.max_threads);
+  return text;
+}
+
+void summarizeMemory(const schema::ProgramT& program, const ArenaPeak& peak,
+                     schema::SummaryT& summary) {
+  using Kind = schema::VariableKind;
+  uint64_t listed_bytes = 0;
+  auto add = [&](const char* name, uint64_t bytes) {
+    schema::MemoryUseT& use = *summary.memory.emplace_back(std::make_unique<schema::MemoryUseT>());
+    use.name = name;
+    use.bytes = bytes;
+    listed_bytes += bytes;
+  };
+  auto bytes_of = [&](Kind kind) { return variableBytes(program, kind); };
+  add("weights", bytes_of(Kind::Parameter) + bytes_of(Kind::Buffer) + bytes_of(Kind::Constant));
+  add("optimizer state", bytes_of(Kind::OptimizerState));
+  add("weight gradients", peak.weight_gradient_bytes + bytes_of(Kind::Accumulator));
+  add("activations", peak.activation_bytes);
+  add("activation gradients", peak.activation_gradient_bytes);
+  add("workspace", peak.workspace_bytes);
+  add("batch and settings",
+      bytes_of(Kind::Input) + bytes_of(Kind::Setting) + bytes_of(Kind::Output));
+  add(kOtherEntriesUse, peak.other_entries_bytes);
+  add("padding", program.arena_bytes - listed_bytes);
+  add(isForGpu(program) ? "driver and library reserve" : "process reserve",
+      program.peak_bytes - program.arena_bytes);
+  summary.arena_waste = static_cast<double>(peak.gap_bytes) /
+                        static_cast<double>(std::max<uint64_t>(program.arena_bytes, 1));
+}
+
+/// How often a step runs an entry.
+uint32_t runsInStep(const schema::ProgramT& program, std::string_view entry) {
+  if (entry == format::kTrainEntry || entry == format::kCountEntry) return program.micro_steps;
+  return entry == format::kUpdateEntry ? 1 : 0;
+}
+
+void summarizeTime(const schema::ProgramT& program, schema::SummaryT& summary) {
+  std::map<std::string, schema::RecomputationT> kinds;
+  double repeated_seconds = 0;
+  for (const auto& entry : program.entries) {
+    uint32_t runs = runsInStep(program, entry->name);
+    for (const auto& command : entry->commands) {
+      double seconds = runs * command->predicted_seconds;
+      summary.step_seconds += seconds;
+      if (!command->recomputed) continue;
+      StringRef role = command->label;
+      if (role.consume_front("layer ")) role = role.split(' ').second;
+      schema::RecomputationT& kind = kinds[role.str()];
+      kind.name = role;
+      kind.count += runs;
+      kind.predicted_seconds += seconds;
+      repeated_seconds += seconds;
+    }
+  }
+  if (kinds.empty()) return;
+  summary.recompute_overhead = repeated_seconds / (summary.step_seconds - repeated_seconds);
+  for (const auto& [name, kind] : kinds) {
+    summary.recomputations.push_back(std::make_unique<schema::RecomputationT>(kind));
+  }
+}
+
+}  // namespace
+
+std::unique_ptr<schema::SummaryT> summarize(const schema::ProgramT& program,
+                                            const CompileOptions& options, const ArenaPeak& peak,
+                                            double most_seconds_above_optimal) {
+  auto summary = std::make_unique<schema::SummaryT>();
+  summary->options = spellOptions(program, options);
+  for (const auto& variable : program.variables) {
+    if (variable->kind != schema::VariableKind::Parameter) continue;
+    int64_t elements = llvm::product_of(variable->shape);
+    summary->parameters += elements;
+    if (variable->frozen) summary->frozen_parameters += elements;
+  }
+  summarizeMemory(program, peak, *summary);
+  summarizeTime(program, *summary);
+  summary->step_seconds_lower_bound =
+      summary->step_seconds - program.micro_steps * most_seconds_above_optimal;
+  return summary;
+}
+
+int64_t variableBytes(const schema::ProgramT& program, schema::VariableKind kind) {
+  int64_t bytes = 0;
+  for (const auto& variable : program.variables) {
+    if (variable->kind == kind) bytes += static_cast<int64_t>(variable->slice->bytes());
+  }
+  return bytes;
+}
+
+}  // namespace reprise
