@@ -59,7 +59,8 @@ target_link_libraries(reprise_pack_buffers PUBLIC reprise_planner reprise_suppor
 
 find_package(CLI11 REQUIRED)
 add_executable(reprise-compile tools/reprise_compile.cc)
-target_link_libraries(reprise-compile PRIVATE reprise_compiler reprise_plan_graph CLI11::CLI11)
+target_link_libraries(reprise-compile
+  PRIVATE reprise_compiler reprise_pack_buffers reprise_plan_graph CLI11::CLI11)
 target_compile_definitions(reprise-compile PRIVATE REPRISE_VERSION="${PROJECT_VERSION}")
 
 add_executable(reprise-opt tools/reprise_opt.cc)

@@ -10,6 +10,7 @@
 #include <set>
 
 #include "compiler/compiler.h"
+#include "compiler/tools/pack_buffers.h"
 #include "compiler/tools/plan_graph.h"
 #include "passes/policy.h"
 #include "runtime/format/program_file.h"
@@ -32,6 +33,7 @@ constexpr double kMaxFloat = std::numeric_limits<float>::max();
 struct Arguments {
   CompileOptions options;
   TrainingDefaults overrides;
+  PackOptions packing;
   std::string model;
   std::string output;
   std::string weights;
@@ -66,6 +68,11 @@ CLI::Option* addRate(CLI::App& command, const std::string& name, auto& target,
                      const std::string& description) {
   return addNumber(command, name, target, 0.0, std::nextafter(1.0, 0.0),
                    "a number from 0 to below 1", description);
+}
+
+void addEffort(CLI::App& command, double& target) {
+  addNumber(command, "--effort", target, 0.0, 1000.0, "a number from 0 to 1000",
+            "Scales the length of the search (default: 1)");
 }
 
 /// An option that may be repeated, and takes one word each time.
@@ -144,8 +151,7 @@ void addMemoryOptions(CLI::App& command, Arguments& arguments) {
       ->check([](const std::string& name) {
         return std::string(Policy::parse(name).status().message());
       });
-  addNumber(command, "--effort", options.effort, 0.01, 1000.0, "a number from 0.01 to 1000",
-            "Scales the planner's work (default: 1)");
+  addEffort(command, options.effort);
   command.add_flag("--keep-order", options.keeps_order, "Do not reorder the ops");
 }
 
@@ -174,6 +180,17 @@ void addPlanOptions(CLI::App& command, Arguments& arguments, const std::string& 
   addStepOptions(command, arguments);
   addFreezingOptions(command, arguments.options);
   addTargetOptions(command, arguments);
+}
+
+void addPackOptions(CLI::App& command, Arguments& arguments) {
+  addPath(command, "buffers", "BUFFERS.csv", arguments.model, "Rows of id,lower,upper,size")
+      ->required();
+  addSize(command, "--capacity", arguments.packing.capacity_bytes,
+          "Stop at any packing this low (default: the lower the better)");
+  addNumber<int64_t>(command, "--alignment", arguments.packing.alignment_bytes, 1, kGibibyte,
+                     "a whole number from 1 to 1073741824",
+                     "Of every offset, in bytes (default: 1)");
+  addEffort(command, arguments.packing.effort);
 }
 
 /// Finds a bad output path before the work, and keeps a slip from destroying a model's file.
@@ -267,9 +284,15 @@ absl::Status run(int argc, char** argv) {
   addPath(generate, "--weights", "DIR", arguments.weights,
           "Start from these weights, in place of the model's own");
   addPlanOptions(generate, arguments, model);
+  CLI::App* pack = app.add_subcommand("pack", "Place buffers of known lifetimes in one arena");
+  addPackOptions(*pack, arguments);
 
   ASSIGN_OR_RETURN(const CLI::App* command, parseCommand(app, argc, argv));
   if (!command) return absl::OkStatus();
+  if (command == pack) {
+    arguments.packing.path = arguments.model;
+    return packBufferFile(arguments.packing);
+  }
   if (isGraphFile(arguments.model)) {
     if (command == plan) return planGraph(*plan, arguments);
     return badInput("%s is a graph file, which holds no model to compile; use `reprise plan`",

@@ -1,4 +1,7 @@
-"""Drives the command line as a user would. Keywords become options: `clip_norm=0`, `json=True`."""
+"""Drives the command line as a user would.
+
+Keywords become options, as in `clip_norm=0` and `json=True`. A list repeats its option.
+"""
 
 import json
 import os
@@ -32,9 +35,10 @@ needs_simulator = pytest.mark.skipif(
 def spell(options: dict) -> list[str]:
     words = []
     for name, value in options.items():
-        words.append("--" + name.replace("_", "-"))
-        if value is not True:
-            words.append(str(value))
+        for item in value if isinstance(value, list) else [value]:
+            words.append("--" + name.replace("_", "-"))
+            if item is not True:
+                words.append(str(item))
     return words
 
 

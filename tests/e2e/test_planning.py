@@ -56,11 +56,44 @@ def test_less_memory_costs_more_time(deep, unlimited):
     assert tight["step_seconds"] > loose["step_seconds"] > unlimited["step_seconds"]
 
 
-def test_auto_is_no_slower_than_full_in_the_same_memory(deep, unlimited):
-    full = plan(deep, **DEEP_SHAPE, recompute="full")
-    assert full["peak_bytes"] < unlimited["peak_bytes"]
-    auto = plan(deep, **DEEP_SHAPE, budget=full["peak_bytes"])
-    assert auto["recompute_overhead"] <= full["recompute_overhead"]
+def test_a_larger_budget_is_never_slower(deep, unlimited):
+    least, most = unlimited["min_budget_bytes"], unlimited["peak_bytes"]
+    reports = [plan(deep, **DEEP_SHAPE, budget=least + (most - least) * i // 5) for i in range(6)]
+    seconds = [report["step_seconds"] for report in reports]
+    assert seconds == sorted(seconds, reverse=True)
+    for report in reports:
+        assert unlimited["step_seconds"] * (1 - 1e-6) < report["step_seconds_lower_bound"]
+        assert report["step_seconds_lower_bound"] <= report["step_seconds"]
+        assert 0 < report["budget_lower_bound_bytes"] <= least
+
+
+@pytest.mark.parametrize(
+    "policy",
+    ["full", "every:2", "two_in_three", "uniform:2", "block:1", "selective", "fine_grained"],
+)
+def test_auto_is_no_slower_than_a_policy_in_the_same_memory(deep, unlimited, policy):
+    manual = plan(deep, **DEEP_SHAPE, recompute=policy)
+    assert manual["peak_bytes"] < unlimited["peak_bytes"]
+    assert manual["recompute_overhead"] > 0
+    auto = plan(deep, **DEEP_SHAPE, budget=manual["peak_bytes"])
+    assert manual["step_seconds_lower_bound"] <= auto["step_seconds"] <= manual["step_seconds"]
+
+
+def test_a_report_says_how_close_to_optimal_it_is(deep, unlimited):
+    assert "; optimal" in run("plan", deep, **DEEP_SHAPE).stdout
+    assert re.search(
+        r"at most [\d.]+ % above optimal", run("plan", deep, **DEEP_SHAPE, recompute="full").stdout
+    )
+
+
+def test_a_refusal_tells_impossible_from_not_reached(deep, unlimited):
+    bound = unlimited["budget_lower_bound_bytes"]
+    assert "is impossible" in refusal(
+        "plan", deep, **DEEP_SHAPE, budget=bound - 1, status=OVER_BUDGET
+    )
+    assert "not reached" in refusal(
+        "plan", deep, **DEEP_SHAPE, budget=bound, recompute="none", status=OVER_BUDGET
+    )
 
 
 @pytest.mark.parametrize("budget", ["2GiB", "1.5 GB", "2048MiB", "2g", "2gIb", 2 * GIB])
@@ -109,6 +142,8 @@ def test_compiling_is_reproducible_and_can_keep_its_stages(model, program, tmp_p
     assert again.path.read_bytes() == program.path.read_bytes()
     stages = {path.read_text() for path in (tmp_path / "dump").glob("*.mlir")}
     assert len(stages) > 3
+    (graph,) = (tmp_path / "dump").glob("*graph.json")
+    assert plan(graph)["peak_bytes"] < program.report["peak_bytes"]
 
 
 def test_inspect_agrees_with_compile(program):

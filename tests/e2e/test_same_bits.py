@@ -67,10 +67,10 @@ def test_every_budget(folder, unlimited, assert_trains_alike, tmp_path, share):
     assert_trains_alike(program, threads=2)
 
 
-@pytest.mark.parametrize("policy", ["none", "full"])
+@pytest.mark.parametrize("policy", ["none", "full", "uniform:3", "fine_grained"])
 def test_every_policy(folder, assert_trains_alike, tmp_path, policy):
     program = compile_model(folder / "model", tmp_path / "a.rpx", **OPTIONS, recompute=policy)
-    assert (program.report["recompute_overhead"] > 0) == (policy == "full")
+    assert (program.report["recompute_overhead"] > 0) == (policy != "none")
     assert_trains_alike(program, threads=2)
 
 

@@ -16,3 +16,7 @@ reprise_test(planner_bounds_test
   LIBRARIES reprise_graph_file)
 
 reprise_test(packing_test SOURCES packing_test.cc LIBRARIES reprise_planner)
+
+if(TARGET reprise_policy)
+  reprise_test(policy_test SOURCES policy_test.cc LIBRARIES reprise_policy)
+endif()

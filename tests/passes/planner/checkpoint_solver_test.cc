@@ -18,8 +18,9 @@ using ::testing::ElementsAre;
 /// Three forward ops in a chain from the weight 0, and their three backward ops.
 class CheckpointSolverTest : public ::testing::Test {
  public:
-  Schedule solve(const std::vector<int>& forward_segments) const {
-    CheckpointPolicy policy = {std::vector(forward_segments.size(), true), forward_segments};
+  Schedule solve(const std::vector<int>& forward_segments, bool drops_outputs = false) const {
+    CheckpointPolicy policy = {std::vector(forward_segments.size(), true), forward_segments,
+                               drops_outputs};
     policy.is_forward.resize(graph.ops.size(), false);
     policy.segment.resize(graph.ops.size(), -1);
     const Plan plan = CheckpointSolver(policy).solve(graph, {}).plan.value();
@@ -47,6 +48,11 @@ TEST_F(CheckpointSolverTest, RecomputesOnceAndOnlyWhatIsNeeded) {
 
 TEST_F(CheckpointSolverTest, KeepsWhatAnotherSegmentReads) {
   EXPECT_THAT(solve({0, 1, 1}), ElementsAre(0, 1, 2, 1, 2, 3, 4, 5));
+}
+
+TEST_F(CheckpointSolverTest, DropsOutputsOnlyIfAsked) {
+  EXPECT_THAT(solve({-1, 0, -1}), ElementsAre(0, 1, 2, 3, 4, 5));
+  EXPECT_THAT(solve({-1, 0, -1}, /*drops_outputs=*/true), ElementsAre(0, 1, 2, 3, 1, 4, 5));
 }
 
 TEST_F(CheckpointSolverTest, KeepsResultsAndWhatCannotBeRepeated) {
