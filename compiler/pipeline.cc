@@ -99,22 +99,17 @@ absl::StatusOr<schema::ProgramT> Pipeline::compileStep() {
                         kModel));
   RETURN_IF_ERROR(stage(createDecomposePass(), kModel));
   RETURN_IF_ERROR(stage(mlir::createCanonicalizerPass(), kCompiler));
+  if (options_.frozen_precision == "bf16") {
+    RETURN_IF_ERROR(stage(createNarrowFrozenPass(), kCompiler));
+  }
   RETURN_IF_ERROR(stage(createFusePass({traits.library_calls}), kCompiler));
-  RETURN_IF_ERROR(narrow());
+  if (options_.precision == "bf16") RETURN_IF_ERROR(stage(createNarrowPass(), kCompiler));
   RETURN_IF_ERROR(
       stage("estimate-kernels", kModel, [&] { return backend_->estimateKernels(*model_.module); }));
   RETURN_IF_ERROR(dumpPlanningProblem());
   ASSIGN_OR_RETURN(schema::ProgramT program, planStep());
   if (!options_.plans_only) RETURN_IF_ERROR(generateCode(program));
   return program;
-}
-
-absl::Status Pipeline::narrow() {
-  NarrowPassOptions narrowing{.activations = options_.precision == "bf16",
-                              .frozen = options_.frozen_precision == "bf16",
-                              .library_calls = backend_->traits().library_calls};
-  if (!narrowing.activations && !narrowing.frozen) return absl::OkStatus();
-  return stage(createNarrowPass(narrowing), kCompiler);
 }
 
 absl::Status Pipeline::dumpPlanningProblem() {

@@ -31,7 +31,6 @@ class Pipeline {
   absl::StatusOr<schema::ProgramT> compileStep();
 
  private:
-  absl::Status narrow();
   absl::Status dumpPlanningProblem();
   absl::StatusOr<schema::ProgramT> planStep();
   absl::Status generateCode(schema::ProgramT& program);

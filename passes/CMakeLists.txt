@@ -20,6 +20,7 @@ reprise_mlir_library(reprise_passes
     fusion_groups.cc
     kernel_table.cc
     narrow.cc
+    narrow_frozen.cc
     planning_problem.cc
     rematerialize.cc
     utilities.cc

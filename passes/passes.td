@@ -151,6 +151,21 @@ def DecomposePass : ModulePass<"decompose"> {
   let options = [Option<"attention", "attention", "bool", "false", "Decompose attention too">];
 }
 
+def NarrowFrozenPass : ModulePass<"narrow-frozen"> {
+  let summary = "Stores frozen parameters of two or more axes in bf16";
+  let description = [{
+    Fusion moves the widening into each kernel that can read bf16. Biases and norms are small, and
+    stay f32.
+
+    ```mlir
+    %w = graph.load @w : tensor<8x8xf32>
+    // becomes
+    %stored = graph.load @w : tensor<8x8xbf16>
+    %w = graph.convert %stored : (tensor<8x8xbf16>) -> tensor<8x8xf32>
+    ```
+  }];
+}
+
 def FusePass : ModulePass<"fuse"> {
   let summary = "Groups ops into kernels";
   let description = [{
@@ -175,7 +190,7 @@ def FusePass : ModulePass<"fuse"> {
 }
 
 def NarrowPass : ModulePass<"narrow"> {
-  let summary = "Stores activations and their gradients, or frozen weights, in bf16";
+  let summary = "Stores activations and their gradients in bf16";
   let description = [{
     Kernels go on computing in f32: they widen what they read and round what they write. Only what
     is in memory changes, so this runs after fusion. The operands of matmuls and attention are bf16,
@@ -189,12 +204,6 @@ def NarrowPass : ModulePass<"narrow"> {
     %y = graph.call @matmul_2(%x, %v) : (tensor<8x8xbf16>, tensor<8x8xbf16>) -> tensor<8x8xbf16>
     ```
   }];
-  let options = [
-    Option<"activations", "activations", "bool", "true", "Narrow activations and their gradients">,
-    Option<"frozen", "frozen", "bool", "false", "Narrow frozen parameters of two or more axes">,
-    Option<"library_calls", "library-calls", "bool", "false",
-           "Give both operands of a matmul one type">,
-  ];
 }
 
 defvar alignment_option = Option<"alignment", "alignment", "int64_t", "64", "Of buffers, in bytes">;
