@@ -83,6 +83,17 @@ class StreamDataset final : public TokenDataset {
   int64_t run_tokens_;
 };
 
+/// Where every line ends in CRLF, that is how the file was saved, and not something to learn. A
+/// corpus with both kinds of line end is left as it is.
+LineEnds lineEndsFor(std::string_view start) {
+  size_t at = start.find('\n');
+  if (at == std::string_view::npos) return LineEnds::kKept;
+  for (; at != std::string_view::npos; at = start.find('\n', at + 1)) {
+    if (!start.substr(0, at).ends_with('\r')) return LineEnds::kKept;
+  }
+  return LineEnds::kCrLfAsLf;
+}
+
 absl::Status checkTakesStream(const TokenLayout& layout, const std::string& name) {
   if (layout.classes == 0) return absl::OkStatus();
   return badInput(
@@ -113,7 +124,9 @@ absl::StatusOr<std::unique_ptr<Dataset>> openStream(Stream stream, const std::st
 absl::StatusOr<std::unique_ptr<Dataset>> openTextDataset(TextReader& reader, TokenLayout layout,
                                                          const Conventions& conventions) {
   RETURN_IF_ERROR(checkTakesStream(layout, reader.name()));
-  ASSIGN_OR_RETURN(StoredTensor ids, tokenizeToFile(reader, *conventions.tokenizer));
+  ASSIGN_OR_RETURN(const std::string_view start, reader.peek());
+  ASSIGN_OR_RETURN(StoredTensor ids,
+                   tokenizeToFile(reader, *conventions.tokenizer, lineEndsFor(start)));
   RETURN_IF_ERROR(visitIds(ids, 0, countIds(ids), [&](int64_t, std::span<const int64_t> piece) {
     const auto largest = static_cast<int32_t>(std::ranges::max(piece));
     return layout.checkTokenized({&largest, 1}, reader.name());

@@ -7,6 +7,7 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/numbers.h"
+#include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
 #include "runtime/tokenizer/encoder.h"
 #include "support/status.h"
@@ -105,15 +106,23 @@ bool seemsUint32(std::string_view head, int64_t id_limit) {
 
 }  // namespace
 
-absl::StatusOr<StoredTensor> tokenizeToFile(TextReader& reader, const Tokenizer& tokenizer) {
+absl::StatusOr<StoredTensor> tokenizeToFile(TextReader& reader, const Tokenizer& tokenizer,
+                                            LineEnds line_ends) {
   ASSIGN_OR_RETURN(File file, File::createTemporary());
   std::vector<int32_t> ids;
   Encoder encoder(tokenizer, ids);
   int64_t bytes = 0;
+  std::string text;
   for (bool has_ended = false; !has_ended; ids.clear()) {
     ASSIGN_OR_RETURN(const std::string_view piece, reader.next());
-    encoder.append(piece);
     has_ended = piece.empty();
+    text += piece;
+    // The line feed may come with the next piece.
+    const std::string_view held = !has_ended && text.ends_with('\r') ? "\r" : "";
+    text.resize(text.size() - held.size());
+    if (line_ends == LineEnds::kCrLfAsLf) absl::StrReplaceAll({{"\r\n", "\n"}}, &text);
+    encoder.append(text);
+    text = held;
     if (has_ended) RETURN_IF_ERROR(withContext(encoder.finish(), "%s", reader.name()));
     RETURN_IF_ERROR(file.write(std::as_bytes(std::span(ids))));
     bytes += std::ssize(ids) * dtypeBytes(DType::kI32);

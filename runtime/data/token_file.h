@@ -13,9 +13,12 @@
 
 namespace reprise::runtime {
 
+enum class LineEnds { kKept, kCrLfAsLf };
+
 /// Tokenizes all of a text, in bounded memory, into a nameless temporary file. The result has one
 /// axis.
-absl::StatusOr<StoredTensor> tokenizeToFile(TextReader& reader, const Tokenizer& tokenizer);
+absl::StatusOr<StoredTensor> tokenizeToFile(TextReader& reader, const Tokenizer& tokenizer,
+                                            LineEnds line_ends);
 
 /// Opens a NumPy array of integers with one axis or two, or else bare uint16 or uint32. Unless the
 /// extension tells those apart, they are uint32 if read so they lie below `id_limit`.

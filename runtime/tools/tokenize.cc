@@ -1,4 +1,4 @@
-// `reprise tokenize`: the ids that `train` would see in a text, or the text that ids stand for.
+// `reprise tokenize`: the ids of a text, or the text that ids stand for.
 #include <cstdio>
 #include <vector>
 
@@ -14,7 +14,7 @@ namespace {
 
 absl::Status printIds(TextReader& reader, const Tokenizer& tokenizer, const Frame& frame) {
   // Going through the file means that a fault late in the text leaves no partial output.
-  ASSIGN_OR_RETURN(const StoredTensor ids, tokenizeToFile(reader, tokenizer));
+  ASSIGN_OR_RETURN(const StoredTensor ids, tokenizeToFile(reader, tokenizer, LineEnds::kKept));
   const auto print = [](const auto& piece) {
     for (const auto id : piece) absl::PrintF("%d\n", id);
   };

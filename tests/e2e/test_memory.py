@@ -132,5 +132,4 @@ def test_a_large_tokenizer_stays_within_the_budget(tmp_path):
 
     program = compile_model(model, tmp_path / "a.rpx", batch=1, seq=2, optimizer="sgd")
     training = program.train(tmp_path / "a.txt", steps=1)
-    print(training.peak_bytes, program.report["peak_bytes"], (model / "tokenizer.json").stat().st_size)
     assert training.peak_bytes <= program.report["peak_bytes"]

@@ -17,10 +17,11 @@ TEXTS = {
     "code": 'def f(x):\n\tif x<=0 and y!=[]:\n        return {"a": x**2}  # done\n\n\nint *p=&q;',
     "scripts": "Größe naïve Ελληνικά Привет, мир שלום مرحبا नमस्ते สวัสดี 你好。こんにちは 안녕",
     "emoji": "🙂🙂 👩\u200d👩\u200d👧 👍🏽 🇳🇴 ❤\ufe0f done",
-    "combining marks": "e\u0301 a\u0308\u0323 \u0301alone \u1100\u1161\u11a8\u11a7 İ ﬁ \u212b ſ",
+    "combining marks": "e\u0301 a\u0308\u0323 \u0301alone \u1100\u1161\u11a8\u11a7",
+    "odd cases": "İ ﬁ \u212b it'\u017f ẞ ΔΣ",
     "white space": "  a  b   \n\n c\r\n\r\nd\t\te \u00a0f\u2003g\u3000 h\u2028i\x85j\x0b\x0ck   ",
     "almost white space": "a \u180e b \u200b c \ufeff d \x1c\x1f e \x01 f \x7f",
-    "special tokens": "one<|endoftext|>two <|endoftext|> three<|endoftext|><|endoftext|><|end <s> a</s>▁",
+    "special tokens": "a<|endoftext|>b <|endoftext|> c<|endoftext|><|endoftext|><|end <s> a</s>▁",
 }
 LONG_RUNS = "".join(character * 5000 for character in "a =\n7é\u0301 ")
 MEGABYTE = 10**6

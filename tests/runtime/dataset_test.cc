@@ -83,6 +83,14 @@ TEST_F(Datasets, TextIsAnEndlessStream) {
   EXPECT_EQ(row(*must(openText("x")), 5), Ids(kSeq, 'x'));
 }
 
+TEST_F(Datasets, TextFromWindowsIsTheSameText) {
+  std::string text;
+  while (text.size() < 99'999) text += "a\r\n";
+  EXPECT_TRUE(mentions(must(openText(text + "\r"))->describe(), {"66,667 tokens"}));
+  EXPECT_EQ(row(*must(openText("a\r\nb\r\n")), 0), (Ids{'a', '\n', 'b', '\n'}));
+  EXPECT_EQ(row(*must(openText("a\r\nb\n")), 0), (Ids{'a', '\r', '\n', 'b'}));
+}
+
 TEST_F(Datasets, TextMustSuitTheProgram) {
   program.variables[2]->index_limit = 'b';
   EXPECT_TRUE(isBadInput(openText("ab"), {"id 98", "98 tokens", "--tokenizer"}));
