@@ -48,7 +48,7 @@ absl::StatusOr<Feed> describeFeed(const Program& program, const Dataset& dataset
 
 std::vector<std::string> findChanges(const TrainingState& saved, const TrainingState& next) {
   std::vector<std::string> changes;
-  const auto compare = [&](const char* name, auto before, auto now) {
+  const auto compare = [&](const char* name, const auto& before, const auto& now) {
     if (before != now) changes.push_back(absl::StrCat(name, " was ", before, " and is now ", now));
   };
   const TrainingSettings& before = saved.settings;
