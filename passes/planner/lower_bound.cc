@@ -47,9 +47,10 @@ int64_t irreplaceableBytes(const GraphIndex& index, bool keeps_order, WorkMeter&
   const MomentRules rules(index, keeps_order);
   const std::vector<int64_t> no_costs(index.opCount());
   int64_t bytes = 0;
-  for (const OpId pivot : PivotRanking(index).rank(is_repeatable, 0)) {
+  const PivotRanking ranking(index);
+  for (const PivotId pivot : ranking.rank(is_repeatable, 0)) {
     if (work.isSpent()) break;
-    Moment moment(rules, pivot, {}, work);
+    Moment moment(rules, ranking.opsOf(pivot).back(), {}, work);
     bytes = std::max(bytes, moment.footprintBytes() + moment.minimize(no_costs, 1, work));
   }
   return bytes;
@@ -84,7 +85,7 @@ int64_t memoryLowerBound(const Graph& graph, const BoundOptions& options) {
   for (ValueId value = 0; value < index.valueCount(); ++value) {
     if (index.isResult(value)) bytes += index.transientBytes(value);
   }
-  WorkMeter work = allowWork(graph, options.effort / 2);
+  WorkMeter work = allowWork(graph, options.effort / 4);
   WorkMeter share(work, work.stepsLeft() / 2);
   bytes = std::max(bytes, irreplaceableBytes(index, options.keeps_order, share));
   return index.residentBytes() + gatheringBytes(index, bytes, work);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <limits>
+#include <optional>
 #include <utility>
 #include <vector>
 
@@ -18,9 +19,9 @@ constexpr int64_t kRankingStepsPerOp = 50;
 /// Telling cases apart keeps every case in memory, and gains little where values are many.
 constexpr int64_t kMostBranchingSteps = 200'000'000;
 
-double tightenAndSpend(MomentBounder& bounder, MomentBound bound, WorkMeter& work) {
+double tightenAndSpend(MomentBounder& bounder, Cases cases, WorkMeter& work) {
   WorkMeter share(work, std::min(work.stepsLeft() / 3, kMostBranchingSteps));
-  return bounder.tightenAndSpend(std::move(bound), share);
+  return bounder.tightenAndSpend(std::move(cases), share);
 }
 
 /// The graph of an op and all that it depends on. Other values become residents that nothing reads.
@@ -52,14 +53,13 @@ class ExtraCostBound {
   /// the part of an op's cost that those before it have not used.
   double sumOverMoments(WorkMeter& work) const {
     MomentBounder bounder(rules_, costs_, problem_.limit_bytes);
-    // By op: the most that it can still prove as a pivot. Costs only fall, so this stays true.
-    std::vector<double> ceilings(index_.opCount(), std::numeric_limits<double>::infinity());
+    // By pivot: the most that it can still prove. Costs only fall, so this stays true.
+    std::vector<double> ceilings(ranking_.pivotCount(), std::numeric_limits<double>::infinity());
     double total = 0;
     while (!work.isSpent()) {
       WorkMeter share(work, work.stepsLeft() / 2);
-      MomentBound best = findBestMoment(bounder, ceilings, share);
-      if (best.cost < 1) break;
-      ceilings[best.pivot] = 0;
+      Cases best = takeBestMoment(bounder, ceilings, share);
+      if (best.front().cost < 1) break;
       total += tightenAndSpend(bounder, std::move(best), work);
     }
     return total;
@@ -69,33 +69,42 @@ class ExtraCostBound {
   /// in full. Up to the pivot, a schedule holds a schedule of the pivot's ancestry.
   double sumAroundLateMoment(WorkMeter& work) const {
     MomentBounder bounder(rules_, costs_, problem_.limit_bytes);
-    MomentBound best;
+    Cases best(1);
     for (const OpId pivot : ranking_.lateOps(problem_.limit_bytes)) {
       WorkMeter share(work, work.stepsLeft() / 4);
-      MomentBound bound = bounder.relax(pivot, best, share);
-      if (bound.cost > best.cost) best = std::move(bound);
+      Cases cases = bounder.relax(ranking_.opsOf(pivot), best.front(), share);
+      if (cases.front().cost > best.front().cost) best = std::move(cases);
     }
-    if (best.cost < 1) return 0;
-    const Graph ancestry = ancestryOf(index_, best.pivot);
+    if (best.front().cost < 1) return 0;
+    const Graph ancestry = ancestryOf(index_, best.front().pivot);
     const double after = tightenAndSpend(bounder, std::move(best), work);
     return after + ExtraCostBound(ancestry, problem_).sumOverMoments(work);
   }
 
  private:
-  MomentBound findBestMoment(const MomentBounder& bounder, std::vector<double>& ceilings,
-                             WorkMeter& work) const {
-    MomentBound best;
+  /// Also sets the ceiling of the pivot that it takes to 0.
+  Cases takeBestMoment(const MomentBounder& bounder, std::vector<double>& ceilings,
+                       WorkMeter& work) const {
+    Cases best(1);
+    std::optional<PivotId> taken;
     for (bool has_improved = true; std::exchange(has_improved, false) && !work.isSpent();) {
       work.charge(kRankingStepsPerOp * index_.opCount());
-      for (const OpId pivot : ranking_.rank(droppedOps(best), problem_.limit_bytes)) {
-        if (ceilings[pivot] <= best.cost) continue;
-        MomentBound bound = bounder.relax(pivot, best, work);
-        if (!work.isSpent()) ceilings[pivot] = ceilingOf(bound, best);
-        has_improved = bound.cost > best.cost;
-        if (has_improved) best = std::move(bound);
+      for (const PivotId pivot : ranking_.rank(droppedOps(best.front()), problem_.limit_bytes)) {
+        if (ceilings[pivot] <= best.front().cost) continue;
+        // Many cases prove nothing until the last is done, so they must leave work for others.
+        const std::vector<OpId>& ops = ranking_.opsOf(pivot);
+        WorkMeter share(work, work.stepsLeft() / (ops.size() > 1 ? 2 : 1));
+        Cases cases = bounder.relax(ops, best.front(), share);
+        if (!work.isSpent()) ceilings[pivot] = ceilingOf(cases.front(), best.front());
+        has_improved = cases.front().cost > best.front().cost;
+        if (has_improved) {
+          best = std::move(cases);
+          taken = pivot;
+        }
         if (has_improved || work.isSpent()) break;
       }
     }
+    if (taken) ceilings[*taken] = 0;
     return best;
   }
 

@@ -119,6 +119,7 @@ Moment::Moment(const MomentRules& rules, OpId pivot, std::span<const Assumption>
 
 /// Settles a claim, and all that follows.
 void Moment::assume(Assumption assumption) {
+  if (nodes_[assumption.claim] != kOpen) return;
   const int node = assumption.holds ? FlowNetwork::kSource : FlowNetwork::kSink;
   nodes_[assumption.claim] = node;
   for (std::vector<ClaimId> settled = {assumption.claim}; !settled.empty();) {

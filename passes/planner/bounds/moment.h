@@ -86,7 +86,7 @@ struct Cut {
 
 class Moment {
  public:
-  /// Each assumption must be about a claim that those before it leave open.
+  /// An assumption is ignored if the pivot or those before it have settled its claim.
   Moment(const MomentRules& rules, OpId pivot, std::span<const Assumption> assumptions,
          WorkMeter& work);
 

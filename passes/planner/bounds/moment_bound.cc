@@ -26,10 +26,22 @@ MomentBounder::MomentBounder(const MomentRules& rules, std::vector<int64_t> cost
   }
 }
 
-MomentBound MomentBounder::relax(OpId pivot, const MomentBound& rival, WorkMeter& work) const {
-  MomentBound bound = {.pivot = pivot};
-  searchPrices(bound, rival.price, rival.cost, work);
-  return bound;
+Cases MomentBounder::relax(std::span<const OpId> pivots, const MomentBound& rival,
+                           WorkMeter& work) const {
+  Cases cases;
+  for (const OpId pivot : pivots) {
+    MomentBound bound = {.pivot = pivot};
+    for (const OpId other : pivots) {
+      if (other != pivot) bound.assumptions.push_back({MomentRules::isPending(other), false});
+    }
+    if (!work.isSpent()) {
+      searchPrices(bound, cases.empty() ? rival.price : cases.back().price, rival.cost, work);
+    }
+    if (bound.cost <= rival.cost) return {std::move(bound)};
+    cases.push_back(std::move(bound));
+  }
+  std::ranges::make_heap(cases, std::greater(), &MomentBound::cost);
+  return cases;
 }
 
 // As a function of the price, each cut is a line, and the bound is the least of all lines. Its top
@@ -101,10 +113,7 @@ std::optional<ClaimId> MomentBounder::chooseBranch(const MomentBound& bound) con
   return branch;
 }
 
-double MomentBounder::tightenAndSpend(MomentBound root, WorkMeter& work) {
-  // A heap of cases that together cover all cuts, with the lowest bound on top.
-  std::vector<MomentBound> cases;
-  cases.push_back(std::move(root));
+double MomentBounder::tightenAndSpend(Cases cases, WorkMeter& work) {
   while (!work.isSpent()) {
     const std::optional<ClaimId> branch = chooseBranch(cases.front());
     if (!branch) break;

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <vector>
 
 #include "passes/planner/bounds/max_flow.h"
@@ -27,18 +28,23 @@ struct MomentBound {
   std::optional<Cut> fitting;
 };
 
+/// Cases that together cover all schedules, as a heap with the lowest bound in front.
+using Cases = std::vector<MomentBound>;
+
 class MomentBounder {
  public:
   /// `costs` is by op. `limit_bytes` excludes the residents.
   MomentBounder(const MomentRules& rules, std::vector<int64_t> costs, int64_t limit_bytes);
 
-  /// Trades the limit for a price on each byte, and looks for the price that proves the most.
-  /// Starts from the price of `rival`, and gives up once it is clear that `rival` is no worse.
-  [[nodiscard]] MomentBound relax(OpId pivot, const MomentBound& rival, WorkMeter& work) const;
+  /// Bounds the moment at which the last of `pivots` first runs, with a case for each. Trades the
+  /// limit for a price on each byte, and looks for the price that proves the most. Starts from the
+  /// price of `rival`. Once it is clear that `rival` is no worse, returns only the case at fault.
+  [[nodiscard]] Cases relax(std::span<const OpId> pivots, const MomentBound& rival,
+                            WorkMeter& work) const;
 
   /// A price lets a cut keep part of a value. This raises the bound by telling cases apart, then
   /// lowers each op's cost by what the bound has used of it, so that later bounds add to this one.
-  double tightenAndSpend(MomentBound root, WorkMeter& work);
+  double tightenAndSpend(Cases cases, WorkMeter& work);
 
  private:
   void searchPrices(MomentBound& bound, double price, double cost_to_beat, WorkMeter& work) const;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <tuple>
 #include <utility>
 
 #include "passes/planner/ordering.h"
@@ -11,6 +12,8 @@ namespace {
 
 /// Enough to reach back from an update to the norm of all gradients.
 constexpr int kLateOps = 6;
+/// Each is a case of its own, with an assumption about every other.
+constexpr size_t kMostSiblings = 256;
 
 }  // namespace
 
@@ -24,7 +27,9 @@ PivotRanking::PivotRanking(const GraphIndex& index)
       depths[id] = std::max(depths[id], depths[index.producer(input)] + 1);
     }
     most_depth = std::max(most_depth, depths[id]);
+    pivots_.push_back({id});
   }
+  for (OpId id = 0; id < index.opCount(); ++id) addSiblings(id, depths);
   for (OpId id = index.opCount() - 1; id >= 0; --id) {
     if (depths[id] == most_depth) is_critical_[id] = true;
     if (!is_critical_[id]) continue;
@@ -35,6 +40,21 @@ PivotRanking::PivotRanking(const GraphIndex& index)
       const OpId producer = index.producer(input);
       if (producer != kNoOp && depths[producer] == depths[id] - 1) is_critical_[producer] = true;
     }
+  }
+}
+
+/// Ops of one depth that feed one reader, like the chunks of a loss, can run in any order. Each
+/// alone may go first and prove little, but one of them has to go last.
+void PivotRanking::addSiblings(OpId reader, const std::vector<int>& depths) {
+  std::vector<OpId> siblings;
+  for (const ValueId input : index_.op(reader).inputs) {
+    const OpId producer = index_.producer(input);
+    if (producer != kNoOp && depths[producer] == depths[reader] - 1) siblings.push_back(producer);
+  }
+  std::ranges::sort(siblings);
+  siblings.erase(std::ranges::unique(siblings).begin(), siblings.end());
+  if (siblings.size() > 1 && siblings.size() <= kMostSiblings && siblings != pivots_.back()) {
+    pivots_.push_back(std::move(siblings));
   }
 }
 
@@ -70,21 +90,25 @@ std::vector<int64_t> PivotRanking::liveBytes(const std::vector<bool>& is_dropped
   return bytes;
 }
 
-std::vector<OpId> PivotRanking::rank(const std::vector<bool>& is_dropped,
-                                     int64_t limit_bytes) const {
-  const std::vector<int64_t> bytes = liveBytes(is_dropped);
+std::vector<PivotId> PivotRanking::rank(const std::vector<bool>& is_dropped,
+                                        int64_t limit_bytes) const {
+  std::vector<int64_t> bytes = liveBytes(is_dropped);
+  bytes.resize(pivots_.size());
   // An op off the longest chain can often move to a better time, and then proves little. The two
   // kinds take turns, so that many such ops cannot crowd out the others.
-  std::array<std::vector<OpId>, 2> kinds;
-  for (OpId id = 0; id < index_.opCount(); ++id) {
-    if (bytes[id] > limit_bytes) kinds[is_critical_[id] ? 0 : 1].push_back(id);
+  std::array<std::vector<PivotId>, 2> kinds;
+  for (PivotId id = 0; id < pivotCount(); ++id) {
+    const OpId last = pivots_[id].back();
+    bytes[id] = bytes[last];
+    if (bytes[id] > limit_bytes) kinds[is_critical_[last] ? 0 : 1].push_back(id);
   }
-  for (std::vector<OpId>& kind : kinds) {
-    std::ranges::sort(kind, {}, [&](OpId id) { return std::pair(-bytes[id], -id); });
+  for (std::vector<PivotId>& kind : kinds) {
+    std::ranges::sort(kind, {},
+                      [&](PivotId id) { return std::tuple(-bytes[id], pivots_[id].size(), -id); });
   }
-  std::vector<OpId> ranked;
+  std::vector<PivotId> ranked;
   for (size_t turn = 0; turn < std::max(kinds[0].size(), kinds[1].size()); ++turn) {
-    for (const std::vector<OpId>& kind : kinds) {
+    for (const std::vector<PivotId>& kind : kinds) {
       if (turn < kind.size()) ranked.push_back(kind[turn]);
     }
   }

@@ -136,6 +136,17 @@ TEST(CostLowerBound, CountsAThirdRun) {
   EXPECT_NEAR(costLowerBound(graph, 199), 1.5, 1e-6);
 }
 
+TEST(CostLowerBound, KnowsThatOneOfTwoSiblingsRunsLast) {
+  const Graph graph = {.values = {{100}, {0}, {10}, {10}},
+                       .ops = {{.cost = 1, .outputs = {0}},
+                               {.inputs = {0}, .outputs = {1}},
+                               {.inputs = {1}, .outputs = {2}, .workspace_bytes = 50},
+                               {.inputs = {1}, .outputs = {3}, .workspace_bytes = 50},
+                               {.inputs = {0, 2, 3}}}};
+  EXPECT_EQ(costLowerBound(graph, 170), 1);
+  EXPECT_EQ(costLowerBound(graph, 169), 2);
+}
+
 TEST(MemoryLowerBound, HoldsOneValueForEachLevelOfATree) {
   constexpr int kLeaves = 8;
   Graph graph = {.values = std::vector<Value>(2 * kLeaves - 1, {10})};
