@@ -1,6 +1,8 @@
 #include "support/weights_folder.h"
 
+#include <algorithm>
 #include <set>
+#include <span>
 
 #include "support/json_events.h"
 #include "support/status.h"
@@ -22,6 +24,13 @@ bool isWeightsInOtherFormat(const fs::path& file_name) {
   }
   return extension == ".h5" || extension == ".msgpack" || extension == ".gguf" ||
          extension == ".ckpt" || name == "pytorch_model.bin.index.json";
+}
+
+/// As a classifier's weights do when it has another number of labels.
+bool differsInRowsOnly(const StoredTensor& tensor, const ExpectedTensor& expected) {
+  return !tensor.shape.empty() && !expected.shape.empty() && tensor.shape[0] != expected.shape[0] &&
+         std::ranges::equal(std::span(tensor.shape).subspan(1),
+                            std::span(expected.shape).subspan(1));
 }
 
 absl::StatusOr<std::set<std::string>> readShardNames(const fs::path& index) {
@@ -119,7 +128,7 @@ absl::StatusOr<std::vector<std::optional<StoredTensor>>> findWeights(
   found.reserve(expected.size());
   for (const ExpectedTensor& wanted : expected) {
     const StoredTensor* tensor = findTensor(tensors, wanted);
-    if (tensor == nullptr && wanted.is_optional) {
+    if (wanted.is_optional && (tensor == nullptr || differsInRowsOnly(*tensor, wanted))) {
       found.emplace_back();
       continue;
     }

@@ -34,8 +34,8 @@ absl::StatusOr<StoredWeights> locateAndNote(const Program& program, const RunOpt
   }
   if (missing.empty()) return weights;
   printNotice(
-      "%s lacks %s%s, which will start fresh", weights.folder().string(),
-      quote(format::view(missing.front()->name())),
+      "%s lacks %s of shape %s%s, which will start fresh", weights.folder().string(),
+      quote(format::view(missing.front()->name())), formatShape(format::shapeOf(*missing.front())),
       missing.size() > 1 ? " and " + formatCount(std::ssize(missing) - 1, "more parameter") : "");
   return weights;
 }

@@ -67,6 +67,18 @@ TEST(WeightsFolder, ShardsStayInTheFolder) {
   EXPECT_TRUE(isBadInput(checkWeights(folder / "model", {{"a", {}, {1}}}), {"same folder"}));
 }
 
+TEST(WeightsFolder, PassesOverAnOptionalTensorWithOtherRows) {
+  const ScratchFolder folder;
+  folder.write(kWeightsFileName, fileWith("a", 1));
+  const auto find = [&](std::vector<int64_t> shape) {
+    return findWeights(folder.path(),
+                       {{.name = "a", .shape = std::move(shape), .is_optional = true}});
+  };
+  EXPECT_TRUE(must(find({1})).front().has_value());
+  EXPECT_FALSE(must(find({2})).front().has_value());
+  EXPECT_TRUE(isBadInput(find({2, 3}).status(), {"'a'", "[2, 3]"}));
+}
+
 TEST(WeightsFolder, NamesTheTensorThatDoesNotFit) {
   const ScratchFolder folder;
   folder.write(kWeightsFileName, fileWith("a", 1));
