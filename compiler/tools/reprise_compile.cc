@@ -96,7 +96,8 @@ void addModelOptions(CLI::App& command, ModelOptions& options) {
   command.add_flag("--pack", options.packs, "Fill rows with documents that do not see one another");
   command.add_flag_callback(
       "--no-generate", [&] { options.generates = false; }, "Leave out what `generate` needs");
-  addChoice(command, "--task", options.task, {"masked-lm", "classification"},
+  addChoice(command, "--task", options.task,
+            {"masked-lm", "classification", "image-text", "masked-image"},
             "What an encoder is trained for (default: the config's)");
   addNumber<int64_t>(command, "--labels", options.labels, 1, kMaxRows,
                      "a whole number from 1 to 16777216", "The classes of a new classifier");

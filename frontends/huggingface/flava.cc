@@ -72,6 +72,12 @@ struct Flava {
         stddev(config.number("initializer_range", 0.02)),
         ties_biases(config.flag("tie_word_embeddings", true)),
         weights(readWeights(config, task.name)) {
+    if (image.width != multimodal.width || text.width != multimodal.width) {
+      multimodal_config.refuse(
+          "hidden_size", absl::StrFormat("but the pretraining heads need one width for all three "
+                                         "encoders; the image's is %d and the text's %d",
+                                         image.width, text.width));
+    }
     if (!image_config.flag("mask_token", true)) {
       image_config.refuse("mask_token", "but pretraining puts that token in place of patches");
     }
