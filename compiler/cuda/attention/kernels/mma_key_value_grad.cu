@@ -72,6 +72,31 @@ class HeadReader {
   const QueryTerms* terms_;
 };
 
+/// Bit i is for the warp's key i.
+REPRISE_DEVICE uint32_t unmaskedRows(const Head& head, int first_key) {
+  return ballot(laneIndex() < kWarpKeys && head.keyMaskAt(first_key + laneIndex()) != 0);
+}
+
+REPRISE_DEVICE uint32_t bitOf(int r, int c) { return uint32_t{1} << (c * Scores::kLaneRows + r); }
+
+/// Which of the lane's scores lie before their query's first key, or past the diagonal.
+REPRISE_DEVICE uint32_t hiddenScores(const Head& head, int first_query, int first_key,
+                                     int diagonal) {
+  static_assert(kStepQueries == kWarpLanes && Scores::kLaneRows * Scores::kLaneColumns <= 32);
+  int lane_first_row = head.firstKeyOf(first_query + laneIndex()) - first_key;
+  uint32_t hidden = 0;
+  // Unrolled, this would take more registers than are left.
+#pragma nounroll
+  for (int c = 0; c < Scores::kLaneColumns; ++c) {
+    int first_row = fromLane(lane_first_row, laneColumn(c));
+#pragma unroll
+    for (int r = 0; r < Scores::kLaneRows; ++r) {
+      if (laneRow(r) < first_row || laneRow(r) > diagonal + laneColumn(c)) hidden |= bitOf(r, c);
+    }
+  }
+  return hidden;
+}
+
 }  // namespace
 
 REPRISE_KERNEL(2)
@@ -86,8 +111,7 @@ void REPRISE_KERNEL_NAME(const Bf16* query, const Bf16* key, const Bf16* value,
 
   int warp_row = uniformWarpIndex() * kWarpKeys;
   int first_key = block.first_key + warp_row;
-  uint32_t unmasked_rows =
-      ballot(laneIndex() < kWarpKeys && block.keyMaskAt(first_key + laneIndex()) != 0);
+  bool is_masked = unmaskedRows(block, first_key) == 0;
   Dropout dropout(stream, constants);
   float log2_scale = constants.scale * kLog2E;
   Sums key_sums;
@@ -96,7 +120,12 @@ void REPRISE_KERNEL_NAME(const Bf16* query, const Bf16* key, const Bf16* value,
   auto add_step = [&](const Stage& stage, const Head& head, int first_query) {
     // The last row that column 0 sees.
     int diagonal = constants.is_causal ? first_query - first_key : kWarpKeys;
-    if (unmasked_rows == 0 || diagonal <= -kStepQueries) return;
+    if (is_masked || diagonal <= -kStepQueries) return;
+
+    uint32_t hidden = 0;
+    if (first_keys || diagonal < kWarpKeys - 1) [[unlikely]] {
+      hidden = hiddenScores(head, first_query, first_key, diagonal);
+    }
 
     // Size 64 with dropout needs every register. In this order ptxas spills none.
     KeptWeights<kWarpKeys, kStepQueries> kept;
@@ -105,20 +134,10 @@ void REPRISE_KERNEL_NAME(const Bf16* query, const Bf16* key, const Bf16* value,
     }
     Scores grads = dotRows<kWarpKeys>(shared.value + warp_row, stage.output_grad);
     Scores weights = dotRows<kWarpKeys>(shared.key + warp_row, stage.query);
-    if (diagonal < kWarpKeys - 1) [[unlikely]] {
+    if (hidden != 0) [[unlikely]] {
       weights.forEach([&](float& score, int r, int c) {
-        if (laneRow(r) > diagonal + laneColumn(c)) score = -kInfinity;
+        if (hidden & bitOf(r, c)) score = -kInfinity;
       });
-    }
-    if (first_keys) {
-      static_assert(kStepQueries == kWarpLanes);
-      // The first row that the query of column l sees, in lane l.
-      int first_row = head.firstKeyOf(first_query + laneIndex()) - first_key;
-      if (ballot(first_row > 0) != 0) {
-        weights.forEach([&](float& score, int r, int c) {
-          if (laneRow(r) < fromLane(first_row, laneColumn(c))) score = -kInfinity;
-        });
-      }
     }
 
     Scores dropped;
@@ -152,6 +171,7 @@ void REPRISE_KERNEL_NAME(const Bf16* query, const Bf16* key, const Bf16* value,
     }
   }
 
+  uint32_t unmasked_rows = unmaskedRows(block, first_key);
   auto finish = [&](Sums& sums, float factor) {
     sums.forEach(
         [&](float& sum, int r, int) { sum = unmasked_rows >> laneRow(r) & 1 ? sum * factor : 0; });
