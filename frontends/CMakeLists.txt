@@ -13,7 +13,7 @@ reprise_mlir_library(reprise_frontends
     mlir_text.cc
     model.cc
     model_builder.cc
-  LIBRARIES reprise_dialects reprise_format reprise_frontend_config)
+  LIBRARIES reprise_dialects reprise_format reprise_frontend_config reprise_training_configs)
 
 add_library(reprise_frontend_config STATIC
   huggingface/config.cc
@@ -22,9 +22,12 @@ add_library(reprise_frontend_config STATIC
   huggingface/llama_kin.cc
   huggingface/mistral.cc
   huggingface/olmo.cc
+  huggingface/own_decoder.cc
   huggingface/qwen.cc
   huggingface/rotary_settings.cc
   huggingface/settings.cc
   lora.cc
   rotary.cc)
 target_link_libraries(reprise_frontend_config PUBLIC reprise_format reprise_support)
+
+add_subdirectory(configs)

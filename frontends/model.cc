@@ -2,6 +2,7 @@
 
 #include "absl/strings/ascii.h"
 
+#include "frontends/configs/training_config.h"
 #include "frontends/huggingface/folder.h"
 #include "frontends/mlir_text.h"
 #include "support/file.h"
@@ -11,6 +12,18 @@ namespace reprise {
 namespace {
 
 constexpr int64_t kMaxMlirBytes = int64_t{64} << 20;
+constexpr int64_t kMaxConfigBytes = int64_t{16} << 20;
+
+/// The weights and the tokenizer beside a config of its own name may belong to another model.
+absl::StatusOr<Model> readLoneConfig(mlir::MLIRContext& context, const std::filesystem::path& path,
+                                     const ModelOptions& options) {
+  ASSIGN_OR_RETURN(std::string text, readFile(path, kMaxConfigBytes));
+  ASSIGN_OR_RETURN(configs::Translation given, configs::translate(text, path.string(), options));
+  ASSIGN_OR_RETURN(Model model, huggingface::buildModel(context, given.config, given.options));
+  model.defaults = given.defaults;
+  llvm::append_range(model.notices, given.notices);
+  return model;
+}
 
 }  // namespace
 
@@ -31,13 +44,13 @@ absl::StatusOr<Model> readModel(mlir::MLIRContext& context, const std::filesyste
     ASSIGN_OR_RETURN(std::string text, readFile(path, kMaxMlirBytes));
     return parseMlirModel(context, text, path.string(), options);
   }
-  if (llvm::is_contained({".onnx", ".yaml", ".yml", ".toml", ".rpx", ".safetensors", ".bin"},
-                         StringRef(extension))) {
+  if (llvm::is_contained({".onnx", ".rpx", ".safetensors", ".bin"}, StringRef(extension))) {
     return badInput(
-        "%s: a %s file cannot be read as a model; give a Hugging Face folder, its config.json, or "
-        "a .mlir file",
+        "%s: a %s file cannot be read as a model; give a Hugging Face folder, a config file or a "
+        ".mlir file",
         path.string(), extension);
   }
+  if (path.filename() != huggingface::kConfigName) return readLoneConfig(context, path, options);
   return huggingface::readModel(context, path, options);
 }
 

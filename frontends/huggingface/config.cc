@@ -126,6 +126,12 @@ std::string Config::text(std::string_view key, std::string_view fallback) {
   return std::string(fallback);
 }
 
+std::string Config::spelling(std::string_view key, std::string_view fallback) const {
+  const nlohmann::json* value = find(key);
+  if (!value) return std::string(fallback);
+  return value->is_string() ? value->get<std::string>() : value->dump();
+}
+
 std::vector<std::string> Config::texts(std::string_view key) {
   const nlohmann::json* value = find(key);
   if (!value) return {};

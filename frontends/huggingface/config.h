@@ -51,6 +51,8 @@ class Config {
   double rate(std::string_view key, double fallback);
   bool flag(std::string_view key, bool fallback);
   std::string text(std::string_view key, std::string_view fallback);
+  /// A string as it is, and any other value as JSON spells it.
+  std::string spelling(std::string_view key, std::string_view fallback) const;
   std::vector<std::string> texts(std::string_view key);
 
   /// Records that the setting's value cannot be used. `problem` continues `"key" is VALUE, `.

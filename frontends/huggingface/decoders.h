@@ -16,4 +16,8 @@ Decoder readOlmo2(Config& config);
 Decoder readQwen2(Config& config);
 Decoder readQwen3(Config& config);
 
+/// The `model_type` of what a training config describes and Transformers lacks.
+inline constexpr std::string_view kOwnDecoderType = "reprise_decoder";
+Decoder readOwnDecoder(Config& config);
+
 }  // namespace reprise::huggingface

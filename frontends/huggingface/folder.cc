@@ -42,6 +42,7 @@ constexpr std::array kFamilies = {
     Family{"olmo2", "Olmo2ForCausalLM", "Olmo2Model", decoder<readOlmo2>},
     Family{"qwen2", "Qwen2ForCausalLM", "Qwen2Model", decoder<readQwen2>},
     Family{"qwen3", "Qwen3ForCausalLM", "Qwen3Model", decoder<readQwen3>},
+    Family{.model_type = kOwnDecoderType, .build = decoder<readOwnDecoder>},
     Family{.model_type = "bert", .build = buildBert},
     Family{.model_type = "flava", .build = buildFlava},
     Family{.model_type = "vit", .build = buildVit},
@@ -100,7 +101,6 @@ absl::StatusOr<Model> readModel(mlir::MLIRContext& context,
                                 const ModelOptions& options) {
   ASSIGN_OR_RETURN(Config config, Config::read(config_path));
   ASSIGN_OR_RETURN(Model model, buildModel(context, std::move(config), options));
-  if (config_path.filename() != kConfigName) return model;
   model.folder = config_path.has_parent_path() ? config_path.parent_path() : ".";
   for (const char* name : kAssetNames) {
     if (!entryExists(*model.folder / name)) continue;

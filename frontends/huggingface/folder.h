@@ -14,8 +14,7 @@ inline constexpr std::string_view kConfigName = "config.json";
 absl::StatusOr<Model> buildModel(mlir::MLIRContext& context, Config config,
                                  const ModelOptions& options);
 
-/// A config named config.json stands for its whole folder. One of any other name stands alone,
-/// since the weights and the tokenizer beside it may belong to another model.
+/// The model of a config.json, which stands for its whole folder.
 absl::StatusOr<Model> readModel(mlir::MLIRContext& context,
                                 const std::filesystem::path& config_path,
                                 const ModelOptions& options);
