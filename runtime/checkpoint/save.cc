@@ -182,6 +182,7 @@ absl::Status writeAssets(FolderUpdate& update, const Program& program, const Sav
   if (form == CheckpointForm::kAdapter) {
     std::string base = otherBaseOf(program, options);
     if (base.empty()) base = view(program.description().adapter()->base_model());
+    if (base.empty()) base = view(program.description().weights_path());
     RETURN_IF_ERROR(writeText(update, kAdapterConfigFileName, adapterConfig(program, base)));
   }
   if (options.tokenizer == nullptr) return absl::OkStatus();

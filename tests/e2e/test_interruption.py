@@ -28,11 +28,12 @@ def metrics_of(path):
 @pytest.fixture(scope="module", params=[{}, {"lora_rank": 3}], ids=["full", "adapter"])
 def programs(request, model, tmp_path_factory):
     """The same model under two plans."""
-    folder, options = tmp_path_factory.mktemp("programs"), SHAPE | request.param
-    roomy = compile_model(model, folder / "roomy.rpx", **options, no_generate=True)
-    tight = compile_model(
-        model, folder / "tight.rpx", **options, no_generate=True, recompute="full"
+    folder, options = (
+        tmp_path_factory.mktemp("programs"),
+        SHAPE | request.param | {"no_generate": True},
     )
+    roomy = compile_model(model, folder / "roomy.rpx", **options)
+    tight = compile_model(model, folder / "tight.rpx", **options, recompute="full")
     return roomy, tight
 
 
@@ -99,7 +100,7 @@ def test_a_signal_saves_the_step(programs, data, tmp_path, number):
     with start(programs[0], options | {"out": tmp_path / "out"}) as process:
         process.stdout.readline()
         process.send_signal(number)
-        # As when Ctrl-C ends a whole pipeline.
+        # As from `timeout`, which signals the process and then its group.
         process.send_signal(number)
         last_step = 1 + len(process.stdout.readlines())
         assert process.wait(TIMEOUT_SECONDS) == 128 + number

@@ -68,6 +68,8 @@ def check_agreement(program, peer, tmp_path, **weights):
 @pytest.mark.filterwarnings("error:.*missing adapter keys")
 def test_peft_loads_the_adapter_and_gives_our_logits(tuned, tmp_path):
     program, folder = tuned
+    config = json.loads((folder / "adapter" / "adapter_config.json").read_text())
+    assert config["base_model_name_or_path"] == str((folder / "base").resolve())
     peer = AutoPeftModelForCausalLM.from_pretrained(folder / "adapter", dtype=torch.float32).eval()
     adapted = check_agreement(program, peer, tmp_path, adapter=folder / "adapter")
 
