@@ -19,7 +19,7 @@ namespace {
 
 /// Work at an effort of 1. A step is about one visit to an arc.
 constexpr double kBaseSteps = 2e7;
-constexpr double kStepsPerOp = 1.5e4;
+constexpr double kStepsPerOp = 1e4;
 constexpr double kMostSteps = 1e18;
 /// Sums of whole numbers are exact as doubles to well beyond this.
 constexpr double kMostWholeCost = 0x1p50;

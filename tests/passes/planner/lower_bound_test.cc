@@ -140,11 +140,11 @@ TEST(CostLowerBound, KnowsThatOneOfTwoSiblingsRunsLast) {
   const Graph graph = {.values = {{100}, {0}, {10}, {10}},
                        .ops = {{.cost = 1, .outputs = {0}},
                                {.inputs = {0}, .outputs = {1}},
-                               {.inputs = {1}, .outputs = {2}, .workspace_bytes = 50},
-                               {.inputs = {1}, .outputs = {3}, .workspace_bytes = 50},
+                               {.cost = 5, .inputs = {1}, .outputs = {2}, .workspace_bytes = 50},
+                               {.cost = 5, .inputs = {1}, .outputs = {3}, .workspace_bytes = 50},
                                {.inputs = {0, 2, 3}}}};
-  EXPECT_EQ(costLowerBound(graph, 170), 1);
-  EXPECT_EQ(costLowerBound(graph, 169), 2);
+  EXPECT_EQ(costLowerBound(graph, 170), 11);
+  EXPECT_EQ(costLowerBound(graph, 169), 12);
 }
 
 TEST(MemoryLowerBound, HoldsOneValueForEachLevelOfATree) {
