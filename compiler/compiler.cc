@@ -1,11 +1,33 @@
 #include "compiler/compiler.h"
 
 #include "compiler/pipeline.h"
+#include "frontends/huggingface/hub.h"
 #include "support/status.h"
 #include "support/weights_folder.h"
 
 namespace reprise {
 namespace {
+
+/// Reads a local model, or else the model that `path` names on the Hub.
+absl::StatusOr<Model> findModel(mlir::MLIRContext& context, const std::filesystem::path& path,
+                                const CompileOptions& options) {
+  using huggingface::HubFiles;
+  const std::string id = path.string();
+  if (entryExists(path) || !huggingface::isHubId(id))
+    return readModel(context, path, options.model);
+  const HubFiles files = options.plans_only ? HubFiles::kConfig
+                         : options.weights  ? HubFiles::kAllButWeights
+                                            : HubFiles::kAll;
+  ASSIGN_OR_RETURN(const std::filesystem::path folder, huggingface::fetchFromHub(id, files));
+  ASSIGN_OR_RETURN(Model model, readModel(context, folder, options.model));
+  // PEFT cannot read a revision in an id, but can read the snapshot's folder.
+  if (model.adapter) model.adapter->base_model = id.find('@') == id.npos ? id : folder.string();
+  if (options.plans_only && !entryExists(folder / "tokenizer.json")) {
+    model.notices.emplace_back(
+        "Only the config was fetched, so the plan leaves out the memory of the tokenizer.");
+  }
+  return model;
+}
 
 /// The folder that training will start from, or an empty string for seeded initialization. Its
 /// files are checked now, so that a wrong one is not found only when training starts.
@@ -45,7 +67,7 @@ absl::StatusOr<schema::ProgramT> compileModel(const std::filesystem::path& path,
                                               CompileOptions options,
                                               const TrainingDefaults& overrides) {
   std::unique_ptr<mlir::MLIRContext> context = createContext();
-  ASSIGN_OR_RETURN(Model model, readModel(*context, path, options.model));
+  ASSIGN_OR_RETURN(Model model, findModel(*context, path, options));
   for (const std::string& notice : model.notices) options.notify(notice);
   // A config's policy was a guess at what fits, which a budget makes needless.
   if (options.budget_bytes) model.defaults.recompute.reset();

@@ -13,7 +13,8 @@ reprise_mlir_library(reprise_frontends
     mlir_text.cc
     model.cc
     model_builder.cc
-  LIBRARIES reprise_dialects reprise_format reprise_frontend_config reprise_training_configs)
+  LIBRARIES
+    reprise_dialects reprise_format reprise_frontend_config reprise_hub reprise_training_configs)
 
 add_library(reprise_frontend_config STATIC
   huggingface/config.cc
@@ -31,3 +32,15 @@ add_library(reprise_frontend_config STATIC
 target_link_libraries(reprise_frontend_config PUBLIC reprise_format reprise_support)
 
 add_subdirectory(configs)
+
+find_package(CURL 7.82 REQUIRED)
+find_package(OpenSSL REQUIRED COMPONENTS Crypto)
+add_library(reprise_hub STATIC
+  huggingface/hub.cc
+  huggingface/hub/cache.cc
+  huggingface/hub/download.cc
+  huggingface/hub/http.cc
+  huggingface/hub/remote.cc
+  huggingface/hub/settings.cc)
+target_link_libraries(reprise_hub PUBLIC reprise_support PRIVATE CURL::libcurl OpenSSL::Crypto)
+target_compile_definitions(reprise_hub PRIVATE REPRISE_VERSION="${PROJECT_VERSION}")

@@ -33,6 +33,21 @@ bool differsInRowsOnly(const StoredTensor& tensor, const ExpectedTensor& expecte
                             std::span(expected.shape).subspan(1));
 }
 
+absl::StatusOr<StoredTensors> readAllHeaders(const fs::path& folder) {
+  std::set<std::string> file_names = {std::string(kWeightsFileName)};
+  if (!entryExists(folder / kWeightsFileName)) {
+    ASSIGN_OR_RETURN(file_names, readShardNames(folder / kShardIndexFileName));
+  }
+  StoredTensors tensors;
+  for (const std::string& name : file_names) {
+    ASSIGN_OR_RETURN(SafetensorsFile shard, openSafetensors(folder / name));
+    tensors.merge(shard.tensors);
+  }
+  return tensors;
+}
+
+}  // namespace
+
 absl::StatusOr<std::set<std::string>> readShardNames(const fs::path& index) {
   ASSIGN_OR_RETURN(const std::string text, readFile(index, kMaxShardIndexBytes));
   std::set<std::string> names;
@@ -49,21 +64,6 @@ absl::StatusOr<std::set<std::string>> readShardNames(const fs::path& index) {
   if (names.empty()) return badInput("%s has no weight_map that names shards", index.string());
   return names;
 }
-
-absl::StatusOr<StoredTensors> readAllHeaders(const fs::path& folder) {
-  std::set<std::string> file_names = {std::string(kWeightsFileName)};
-  if (!entryExists(folder / kWeightsFileName)) {
-    ASSIGN_OR_RETURN(file_names, readShardNames(folder / kShardIndexFileName));
-  }
-  StoredTensors tensors;
-  for (const std::string& name : file_names) {
-    ASSIGN_OR_RETURN(SafetensorsFile shard, openSafetensors(folder / name));
-    tensors.merge(shard.tensors);
-  }
-  return tensors;
-}
-
-}  // namespace
 
 absl::StatusOr<bool> hasWeights(const fs::path& folder) {
   if (entryExists(folder / kWeightsFileName) || entryExists(folder / kShardIndexFileName)) {

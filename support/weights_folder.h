@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <filesystem>
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -27,6 +28,9 @@ struct ExpectedTensor {
   /// Whether the weights may lack it, as they lack an adapter or a new head.
   bool is_optional = false;
 };
+
+/// The files that a shard index names, each checked to lie in the index's own folder.
+absl::StatusOr<std::set<std::string>> readShardNames(const std::filesystem::path& index);
 
 /// Whether the folder holds weights. Weights that cannot be used, such as a pytorch_model.bin, are
 /// an error, so that nobody trains from random weights by accident.

@@ -180,7 +180,7 @@ absl::StatusOr<BufferRow> readRow(Fields& fields, const Columns& columns, int64_
   if (columns.alignment && !fields[*columns.alignment].empty()) {
     ASSIGN_OR_RETURN(const int64_t wanted, readInteger(fields[*columns.alignment], "alignment"));
     if (wanted < 1 || alignment_bytes % wanted != 0) {
-      return badInput("alignment is %d, but all buffers share one; give --align a multiple of each",
+      return badInput("alignment is %d, but all rows share one; give --alignment a multiple of it",
                       wanted);
     }
   }

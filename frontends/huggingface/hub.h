@@ -8,14 +8,17 @@
 
 namespace reprise::huggingface {
 
-/// Whether `text` has the form "name" or "owner/name", optionally followed by "@revision". Many
-/// relative paths have that form too, so look for a local file first.
+/// Whether `text` has the form "name" or "owner/name", optionally followed by "@revision", and does
+/// not end as the name of a model's file does. Many relative paths have that form too, so look for
+/// a local file first.
 bool isHubId(std::string_view text);
 
 enum class HubFiles {
   /// config.json alone.
   kConfig,
-  /// Also the safetensors weights, and whichever files of the tokenizer and preprocessor exist.
+  /// Also whichever files of the tokenizer and preprocessor exist.
+  kAllButWeights,
+  /// Also the safetensors weights, if the model has any weights.
   kAll,
 };
 

@@ -1,5 +1,6 @@
 """One tiny model, compiled once for all tests. Tests copy these files before they change them."""
 
+import os
 import shutil
 
 import pytest
@@ -7,6 +8,20 @@ import pytest
 from cli import EXAMPLE, compile_model
 from models import PLAIN_SGD, random_tokens, write_data, write_model
 from tiny import CONFIG, ROWS, SEQ, SHAPE
+
+
+@pytest.fixture(scope="session", autouse=True)
+def offline(tmp_path_factory):
+    """No test may reach a real host, or see the user's token or cache."""
+    with pytest.MonkeyPatch.context() as patch:
+        for name in list(os.environ):
+            if name.startswith(("HF_", "HUGGING", "TRANSFORMERS_")) or name.lower().endswith(
+                "_proxy"
+            ):
+                patch.delenv(name)
+        patch.setenv("HF_HOME", str(tmp_path_factory.mktemp("huggingface")))
+        patch.setenv("HF_HUB_OFFLINE", "1")
+        yield
 
 
 @pytest.fixture(scope="session")
