@@ -49,6 +49,13 @@ constexpr Greedy kPortfolio[] = {
     {placeOnSkyline, greatestAreaFirst}, {placeFirstFit, largestFirst},
 };
 
+/// Turns a packing upside down, and lets each item fall into the lowest hole. Its mirrored place is
+/// always free, so the height cannot grow.
+Offsets flip(const Problem& problem, Offsets offsets) {
+  for (size_t id = 0; id < offsets.size(); ++id) offsets[id] += problem.items[id].bytes;
+  return placeFirstFit(problem, rankBy(offsets, std::negate()));
+}
+
 Work greedyWork(const Problem& problem) {
   return 12 * std::ssize(problem.items) * static_cast<int>(std::bit_width(problem.items.size()));
 }
@@ -76,7 +83,7 @@ Descent::Descent(Problem problem, int64_t goal_bytes)
       bound_bytes_(std::ranges::max(loadBytes(problem_))),
       best_(problem_, kPortfolio[0](problem_)) {}
 
-bool Descent::hasGreedyLeft() const { return next_greedy_ < std::size(kPortfolio); }
+bool Descent::hasGreedyLeft() const { return next_greedy_ <= std::size(kPortfolio); }
 
 Work Descent::step() {
   if (hasGreedyLeft()) return tryGreedy();
@@ -102,8 +109,12 @@ void Descent::offer(const Offsets& offsets) {
 }
 
 Work Descent::tryGreedy() {
-  offer(kPortfolio[next_greedy_++](problem_));
-  return greedyWork(problem_);
+  if (const size_t index = next_greedy_++; index < std::size(kPortfolio)) {
+    offer(kPortfolio[index](problem_));
+    return greedyWork(problem_);
+  }
+  offer(flip(problem_, flip(problem_, offsets())));
+  return 2 * greedyWork(problem_);
 }
 
 // The search stays at the goal for as long as that may be possible, since a tight ceiling prunes

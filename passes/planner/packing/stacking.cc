@@ -22,9 +22,13 @@ constexpr int kStepsPerWindowItem = 4;
 constexpr int kGainHalvings = 8;
 /// One window in this many aims at the present height, which leads out of dead ends.
 constexpr int kWindowsPerSidestep = 4;
-constexpr Work kWorkPerDrop = 4;
 
-/// The top of a heap onto which items are dropped, each in amortized near constant time.
+/// Of dropping every item once. A wide heap has long scans, and leaves the fastest cache.
+Work dropWork(const Problem& problem) {
+  return std::ssize(problem.items) * (4 + problem.section_count / 2048);
+}
+
+/// The top of a heap onto which items are dropped.
 class Heap {
  public:
   explicit Heap(int section_count)
@@ -191,7 +195,7 @@ Work Stacking::repackWindow(int64_t goal_bytes, Random& random) {
   Heap above(problem_->section_count);
   for (const int id : lower) below.drop(items[id]);
   for (const int id : std::views::reverse(upper)) above.drop(items[id]);
-  Work work = kWorkPerDrop * std::ssize(order_) + 20 * std::ssize(window);
+  Work work = dropWork(*problem_) + 20 * std::ssize(window);
 
   int64_t gain_bytes = ((height_bytes_ - goal_bytes - 1) >> random.below(kGainHalvings)) + 1;
   if (random.below(kWindowsPerSidestep) == 0) gain_bytes = 0;
@@ -210,7 +214,7 @@ Work Stacking::repackWindow(int64_t goal_bytes, Random& random) {
   order_ = std::move(lower);
   dropAll();
   sortAndTrace();
-  return work + 5 * kWorkPerDrop * std::ssize(order_);
+  return work + 5 * dropWork(*problem_);
 }
 
 }  // namespace reprise::planner::packing
