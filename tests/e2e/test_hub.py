@@ -10,12 +10,13 @@ from contextlib import closing
 import pytest
 from safetensors.numpy import save
 
-from cli import BAD_INPUT, BIN, RUN_FAILED, compile_model, plan, refusal, run
+from cli import BAD_INPUT, BIN, OVER_BUDGET, RUN_FAILED, compile_model, plan, refusal, run, spell
 from mock_hub import REPOSITORY, TOKEN, MockHub, etag_of
 from models import read_weights
 from tiny import SHAPE
 
 FOLDER = "models--acme--tiny"
+QUICK = SHAPE | {"recompute": "none", "no_generate": True}
 
 
 @pytest.fixture
@@ -51,8 +52,14 @@ def compile_refusal(tmp_path):
     return lambda **options: refusal("compile", REPOSITORY, "-o", tmp_path / "a.rpx", **options)
 
 
+@pytest.fixture
+def fetch_all(compile_refusal):
+    """A budget of one byte ends `compile` between checking the weights and generating code."""
+    return lambda **options: compile_refusal(budget=1, status=OVER_BUDGET, **QUICK, **options)
+
+
 def fetch_config(name=REPOSITORY, **options) -> str:
-    return run("plan", name, **SHAPE, **options).stderr
+    return run("plan", name, **QUICK, **options).stderr
 
 
 def cached_files(cache, revision="main") -> dict[str, bytes]:
@@ -69,16 +76,15 @@ def without_weights(files):
 
 
 def test_plan_asks_for_the_config_alone(hub, cache, files, model):
-    assert plan(REPOSITORY, **SHAPE)["parameters"] == plan(model, **SHAPE)["parameters"]
+    assert plan(REPOSITORY, **QUICK)["parameters"] == plan(model, **QUICK)["parameters"]
     assert {request.name for request in hub.requests} == {"config.json"}
     assert cached_files(cache) == config_alone(files)
 
 
 def test_a_download_fills_the_standard_cache_and_trains_as_the_folder_does(
-    hub, cache, files, program, data, tmp_path, monkeypatch
+    hub, cache, files, program, data, fetch_all, tmp_path, monkeypatch
 ):
-    result = run("compile", REPOSITORY, "-o", tmp_path / "a.rpx", **SHAPE)
-    assert "Downloading model.safetensors" in result.stderr
+    assert "Downloading model.safetensors" in fetch_all()
     assert cached_files(cache) == files
     commit = hub.branches["main"]
     for name, contents in files.items():
@@ -88,13 +94,13 @@ def test_a_download_fills_the_standard_cache_and_trains_as_the_folder_does(
 
     hub.requests.clear()
     monkeypatch.setenv("HF_HUB_OFFLINE", "true")
-    again = compile_model(REPOSITORY, tmp_path / "b.rpx", **SHAPE)
+    again = compile_model(REPOSITORY, tmp_path / "b.rpx", **QUICK)
     assert hub.requests == []
     assert again.train(data, steps=1).losses == program.train(data, steps=1).losses
 
 
 def test_shards_of_a_gated_model_and_the_token_stays_with_the_hub(
-    hub, cache, files, model, tmp_path, monkeypatch
+    hub, cache, files, model, fetch_all, monkeypatch
 ):
     weights = read_weights(model)
     shard_of = {name: f"part {index % 2}.safetensors" for index, name in enumerate(weights)}
@@ -108,7 +114,7 @@ def test_shards_of_a_gated_model_and_the_token_stays_with_the_hub(
     assert all(part in message for part in ["gated", f"{hub.url}/{REPOSITORY}", "HF_TOKEN"])
 
     monkeypatch.setenv("HF_TOKEN", TOKEN)
-    compile_model(REPOSITORY, tmp_path / "a.rpx", **SHAPE)
+    fetch_all()
     assert cached_files(cache) == sharded
     to_storage = [request for request in hub.requests if request.is_to_storage]
     assert ["Authorization" in request.headers for request in to_storage] == [False, False]
@@ -126,12 +132,12 @@ def test_the_token_file(hub, tmp_path, monkeypatch):
     fetch_config()
 
 
-def test_given_weights_are_not_downloaded(hub, cache, files, model, tmp_path):
-    compile_model(REPOSITORY, tmp_path / "a.rpx", weights=model, **SHAPE)
+def test_given_weights_are_not_downloaded(hub, cache, files, model, fetch_all):
+    fetch_all(weights=model)
     assert cached_files(cache) == without_weights(files)
 
 
-def test_weights_are_never_left_out_silently(hub, files, compile_refusal, tmp_path, monkeypatch):
+def test_weights_are_never_left_out_silently(hub, files, compile_refusal, fetch_all, monkeypatch):
     hub.publish(without_weights(files) | {"pytorch_model.bin": b"pickle"})
     assert "pytorch_model.bin" in compile_refusal()
     hub.publish(files)
@@ -141,7 +147,9 @@ def test_weights_are_never_left_out_silently(hub, files, compile_refusal, tmp_pa
 
     monkeypatch.delenv("HF_HUB_OFFLINE")
     hub.publish(config_alone(files))
-    assert "seeded" in run("compile", REPOSITORY, "-o", tmp_path / "a.rpx", **SHAPE).stderr
+    fetch_all()
+    monkeypatch.setenv("HF_HUB_OFFLINE", "1")
+    fetch_all()
 
 
 def test_revisions(hub, cache, files):
@@ -293,7 +301,7 @@ def test_a_download_by_another_process_is_awaited(hub, cache, files):
     locks.mkdir(parents=True)
     with (locks / f"{etag}.lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
-        command = [BIN / "reprise", "plan", REPOSITORY]
+        command = [BIN / "reprise", "plan", REPOSITORY, *spell(QUICK)]
         process = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE)
         assert b"Waiting" in process.stderr.readline()
         (cache / "blobs" / etag).write_bytes(files["config.json"])

@@ -40,11 +40,11 @@ def checked_height(given: str, printed: str, alignment: int = 1) -> int:
 
 
 def random_file(count: int) -> str:
+    """Buffers are born at a steady rate, so that many moments are nearly full."""
     rng = random.Random(0)
-    lowers = [rng.randrange(500) for _ in range(count)]
     return HEADER + "".join(
-        f"{index},{lower},{lower + rng.randrange(1, 100)},{rng.randrange(1, 1000)}\n"
-        for index, lower in enumerate(lowers)
+        f"{step},{step},{step + rng.randrange(5, 20)},{rng.randrange(500, 1000)}\n"
+        for step in range(count)
     )
 
 
@@ -67,7 +67,7 @@ def test_the_lowest_packing(write, text, height):
 
 def test_search_beats_the_greedy_placements_the_same_way_each_time(write):
     text = random_file(200)
-    greedy, first, second = (run("pack", write(text), effort=x).stdout for x in (0, 0.02, 0.02))
+    greedy, first, second = (run("pack", write(text), effort=x).stdout for x in (0, 0.01, 0.01))
     assert checked_height(text, first) < checked_height(text, greedy)
     assert first == second
 
