@@ -20,8 +20,8 @@ absl::StatusOr<Model> findModel(mlir::MLIRContext& context, const std::filesyste
                                             : HubFiles::kAll;
   ASSIGN_OR_RETURN(const std::filesystem::path folder, huggingface::fetchFromHub(id, files));
   ASSIGN_OR_RETURN(Model model, readModel(context, folder, options.model));
-  // PEFT cannot read a revision in an id, but can read the snapshot's folder.
-  if (model.adapter) model.adapter->base_model = id.find('@') == id.npos ? id : folder.string();
+  // PEFT cannot read a revision in an id, so then the adapter names the snapshot's folder.
+  if (model.adapter && id.find('@') == std::string::npos) model.adapter->base_model = id;
   if (options.plans_only && !entryExists(folder / "tokenizer.json")) {
     model.notices.emplace_back(
         "Only the config was fetched, so the plan leaves out the memory of the tokenizer.");

@@ -48,12 +48,6 @@ constexpr std::array kFamilies = {
     Family{.model_type = "vit", .build = buildVit},
 };
 
-/// What Transformers needs, beside the config, to use saved weights.
-constexpr std::array kAssetNames = {"tokenizer.json", "tokenizer_config.json",
-                                    "special_tokens_map.json", "generation_config.json",
-                                    "preprocessor_config.json"};
-constexpr int64_t kMaxAssetBytes = 64 * kMebibyte;
-
 void settleArchitecture(Config& config, const Family& family) {
   for (const std::string& architecture : config.texts("architectures")) {
     if (architecture == family.architecture || architecture == family.base_architecture) continue;

@@ -4,11 +4,10 @@
 #include <string_view>
 
 #include "frontends/huggingface/config.h"
+#include "frontends/huggingface/file_names.h"
 #include "frontends/model.h"
 
 namespace reprise::huggingface {
-
-inline constexpr std::string_view kConfigName = "config.json";
 
 /// The model that a config describes, with no weights and no tokenizer.
 absl::StatusOr<Model> buildModel(mlir::MLIRContext& context, Config config,

@@ -11,11 +11,11 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_split.h"
+#include "frontends/huggingface/file_names.h"
 #include "frontends/huggingface/hub/cache.h"
 #include "frontends/huggingface/hub/download.h"
 #include "frontends/huggingface/hub/remote.h"
 #include "frontends/huggingface/hub/settings.h"
-#include "support/byte_size.h"
 #include "support/status.h"
 #include "support/text.h"
 #include "support/weights_folder.h"
@@ -25,16 +25,11 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr const char* kConfigFile = "config.json";
-constexpr std::array kCompanionFiles = {"tokenizer.json",          "tokenizer_config.json",
-                                        "special_tokens_map.json", "chat_template.jinja",
-                                        "generation_config.json",  "preprocessor_config.json"};
 constexpr std::array kOtherWeightsFiles = {"pytorch_model.bin", "pytorch_model.bin.index.json",
                                            "tf_model.h5", "flax_model.msgpack"};
 /// A name that ends so is a mistyped path, which the Hub need not hear of.
 constexpr std::array kFileExtensions = {".json", ".mlir", ".onnx",        ".yaml", ".yml",
                                         ".toml", ".rpx",  ".safetensors", ".bin",  ".csv"};
-constexpr int64_t kMaxTextFileBytes = 64 * kMebibyte;
 
 struct ModelId {
   std::string repository;
@@ -74,9 +69,9 @@ class Snapshot {
         shows_progress_(shows_progress) {}
 
   absl::StatusOr<fs::path> gather(HubFiles files) {
-    RETURN_IF_ERROR(require(kConfigFile));
+    RETURN_IF_ERROR(require(std::string(kConfigName)));
     if (files != HubFiles::kConfig) {
-      for (const char* name : kCompanionFiles) RETURN_IF_ERROR(fetch(name).status());
+      for (const char* name : kAssetNames) RETURN_IF_ERROR(fetch(name).status());
     }
     if (files == HubFiles::kAll) RETURN_IF_ERROR(gatherWeights());
     return cache_.snapshot(commit_);
@@ -128,7 +123,7 @@ class Snapshot {
     ASSIGN_OR_RETURN(const File lock, cache_.lockBlob(file.etag));
     if (!entryExists(cache_.blob(file.etag)) && !cache_.has(commit_, name)) {
       const int64_t limit_bytes =
-          name.ends_with(".safetensors") ? std::numeric_limits<int64_t>::max() : kMaxTextFileBytes;
+          name.ends_with(".safetensors") ? std::numeric_limits<int64_t>::max() : kMaxAssetBytes;
       RETURN_IF_ERROR(withContext(
           download(*remote_, file, cache_.blob(file.etag), {limit_bytes, shows_progress_}),
           "cannot download %s", name));
@@ -166,11 +161,11 @@ absl::StatusOr<fs::path> findInCache(const hub::ModelCache& cache, const ModelId
 absl::StatusOr<fs::path> findOnline(const hub::Settings& settings, const hub::ModelCache& cache,
                                     const ModelId& id, HubFiles files, bool is_cached) {
   ASSIGN_OR_RETURN(hub::RemoteModel remote, hub::RemoteModel::create(settings, id.repository));
-  ASSIGN_OR_RETURN(
-      const hub::RemoteFile config,
-      remote.lookUp(id.revision, kConfigFile, is_cached ? hub::Retries(0) : hub::Retries()));
+  ASSIGN_OR_RETURN(const hub::RemoteFile config,
+                   remote.lookUp(id.revision, std::string(kConfigName),
+                                 is_cached ? hub::Retries(0) : hub::Retries()));
   if (!config.exists) {
-    return badInput("%s has no such model with a %s; check the name", remote.origin(), kConfigFile);
+    return badInput("%s has no such model with a config.json; check the name", remote.origin());
   }
   Snapshot snapshot(cache, config.commit, &remote, id.revision, settings.shows_progress);
   ASSIGN_OR_RETURN(fs::path folder, snapshot.gather(files));

@@ -99,6 +99,13 @@ def test_a_download_fills_the_standard_cache_and_trains_as_the_folder_does(
     assert again.train(data, steps=1).losses == program.train(data, steps=1).losses
 
 
+def test_an_adapter_names_its_base_by_the_id(hub, data, tmp_path):
+    program = compile_model(REPOSITORY, tmp_path / "a.rpx", lora_rank=2, **QUICK)
+    program.train(data, steps=1, out=tmp_path / "out")
+    config = json.loads((tmp_path / "out" / "adapter_config.json").read_text())
+    assert config["base_model_name_or_path"] == REPOSITORY
+
+
 def test_shards_of_a_gated_model_and_the_token_stays_with_the_hub(
     hub, cache, files, model, fetch_all, monkeypatch
 ):
