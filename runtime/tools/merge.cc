@@ -11,6 +11,12 @@ absl::Status runMerge(const MergeOptions& options) {
   ASSIGN_OR_RETURN(const std::unique_ptr<Instance> instance, openInstance(options.run));
   const Program& program = instance->program();
   ASSIGN_OR_RETURN(const StoredWeights weights, locateAndNote(program, options.run));
+  if (weights.folder().empty()) {
+    return badInput(
+        "%s has no base weights; name them with --weights or, if they were random, use `train "
+        "--resume %s --merge`, which knows their seed",
+        options.run.program, options.run.adapter);
+  }
   ASSIGN_OR_RETURN(DataSource source,
                    DataSource::create(program, options.run.tokenizer, weights.folder()));
   const SaveOptions save{.folder = options.out,

@@ -11,7 +11,6 @@
 #include "runtime/tools/profiler.h"
 #include "runtime/tools/progress.h"
 #include "runtime/tools/stop_signal.h"
-#include "support/json_events.h"
 #include "support/status.h"
 
 namespace reprise::runtime {
@@ -120,8 +119,8 @@ class Loop {
     };
     ASSIGN_OR_RETURN(const Continuation continuation, interludes_.sample->run(go_on));
     progress_.endLine();
-    absl::FPrintF(stderr, "step %d: sample %s\n", stepsDone(),
-                  printable(jsonString(continuation.text)));
+    absl::FPrintF(stderr, "step %d: sample: %s\n", stepsDone(),
+                  printable(*options_.sample.text + continuation.text));
     return absl::OkStatus();
   }
 

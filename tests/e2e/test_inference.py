@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 
 import numpy as np
 import pytest
@@ -116,9 +117,10 @@ def test_evaluating_and_sampling_do_not_change_the_trained_bits(program, data, t
     assert [step["step"] for step in steps if "validation_loss" in step] == [2, 4, 5]
     final = evaluate(program, data, weights=tmp_path / "out")
     assert steps[-1]["validation_loss"] == pytest.approx(final["loss"], rel=1e-8)
-    samples = [line.split(" ", 3)[3] for line in result.stderr.splitlines() if ": sample " in line]
     text = generate(program, prompt=PROMPT, max_tokens=8, weights=tmp_path / "out")["text"]
-    assert (len(samples), json.loads(samples[-1])) == (5, text)
+    shown = re.sub(r"[\x00-\x09\x0b-\x1f\x7f]", lambda match: f"\\x{ord(match[0]):02x}", text)
+    assert result.stderr.count(": sample: ") == 5
+    assert f"step 5: sample: {PROMPT}{shown}\n" in result.stderr
 
 
 def test_an_adapter_comes_back_in_every_form(model, program, data, tmp_path):

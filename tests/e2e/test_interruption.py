@@ -25,16 +25,14 @@ def metrics_of(path):
     return [json.loads(line) | {"seconds": None} for line in path.read_text().splitlines()]
 
 
-@pytest.fixture(scope="module", params=[{}, {"lora_rank": 3}], ids=["full", "adapter"])
-def programs(request, model, tmp_path_factory):
-    """The same model under two plans."""
-    folder, options = (
-        tmp_path_factory.mktemp("programs"),
-        SHAPE | request.param | {"no_generate": True},
-    )
-    roomy = compile_model(model, folder / "roomy.rpx", **options)
-    tight = compile_model(model, folder / "tight.rpx", **options, recompute="full")
-    return roomy, tight
+@pytest.fixture(scope="module", params=["full", "adapter"])
+def programs(request, model, program, tmp_path_factory):
+    """Programs that must train alike: for a whole model, with no budget and with the least."""
+    path = tmp_path_factory.mktemp("programs") / "a.rpx"
+    if request.param == "adapter":
+        return [compile_model(model, path, **SHAPE, no_generate=True, lora_rank=3)]
+    budget = program.report["min_budget_bytes"]
+    return [program, compile_model(model, path, **SHAPE, budget=budget)]
 
 
 def options_in(folder, data):
@@ -89,7 +87,7 @@ def test_kill_9_at_any_moment(programs, data, unbroken, tmp_path):
             assert process.wait() in (0, -signal.SIGKILL), process.stderr.read()
     assert kills_while_saving > 0
 
-    run("train", programs[1].path, **options)
+    run("train", programs[-1].path, **options)
     assert files_of(tmp_path / "out") == files_of(unbroken / "out")
     assert metrics_of(tmp_path / "metrics.jsonl") == metrics_of(unbroken / "metrics.jsonl")
 
@@ -107,7 +105,7 @@ def test_a_signal_saves_the_step(programs, data, tmp_path, number):
         assert f"after step {last_step} of" in process.stderr.read()
 
     end = {"stop_after": last_step + 2}
-    run("train", programs[1].path, data=data, resume=tmp_path / "out", out=tmp_path / "out", **end)
+    run("train", programs[-1].path, data=data, resume=tmp_path / "out", out=tmp_path / "out", **end)
     run("train", programs[0].path, **options, out=tmp_path / "unbroken", **end)
     assert files_of(tmp_path / "out") == files_of(tmp_path / "unbroken")
 
