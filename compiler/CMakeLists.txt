@@ -27,9 +27,11 @@ reprise_mlir_library(reprise_compiler
     cpu/emit_kernels.cc
     cpu/emitter.cc
     cpu/estimate_kernels.cc
+    cpu/linking.cc
     cpu/loop_emitters.cc
     cpu/matmul_emitter.cc
     cpu/native_code.cc
+    cpu/object_cache.cc
     cpu/one_row_emitter.cc
     cpu/target.cc
     cpu/tiles.cc
@@ -47,7 +49,7 @@ reprise_mlir_library(reprise_compiler
     summary.cc
   LIBRARIES
     reprise_cuda_attention reprise_cuda_devices reprise_format reprise_frontends reprise_passes
-    lldELF lldCommon)
+    lldELF lldCommon PkgConfig::xxhash)
 add_dependencies(reprise_compiler reprise_cpu_passes_inc reprise_cuda_passes_inc)
 target_include_directories(reprise_compiler SYSTEM PRIVATE ${LLD_INCLUDE_DIRS})
 

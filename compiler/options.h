@@ -47,6 +47,8 @@ struct CompileOptions {
   std::optional<std::filesystem::path> weights;
   /// Where each stage's IR is kept.
   std::optional<std::filesystem::path> dump;
+  /// Where compiled CPU kernels are kept for later runs; empty for nowhere.
+  std::string kernel_cache;
   /// Stops before code generation, and looks for no weights.
   bool plans_only = false;
   /// Is told what the user should know, a sentence at a time.

@@ -13,7 +13,10 @@ namespace {
 class CpuBackend : public Backend {
  public:
   CpuBackend(Target target, const CompileOptions& options)
-      : target_(std::move(target)), threads_(options.threads), max_threads_(options.max_threads) {}
+      : target_(std::move(target)),
+        threads_(options.threads),
+        max_threads_(options.max_threads),
+        cache_folder_(options.kernel_cache) {}
 
   Traits traits() const override {
     // That is 256 rows of GPT-2's logits, enough to pay for packing the weight once for each chunk.
@@ -55,7 +58,9 @@ class CpuBackend : public Backend {
 
   absl::StatusOr<Listings> generateCode(ModuleOp module, schema::ProgramT& program,
                                         bool keeps_listings) const override {
-    ASSIGN_OR_RETURN(NativeCode code, generateNativeCode(module, target_, keeps_listings));
+    ASSIGN_OR_RETURN(ObjectCache cache,
+                     cache_folder_.empty() ? ObjectCache() : ObjectCache::open(cache_folder_));
+    ASSIGN_OR_RETURN(NativeCode code, generateNativeCode(module, target_, cache, keeps_listings));
     program.code.assign(code.shared_object.begin(), code.shared_object.end());
     return Listings{{"kernels.ll", code.llvm_ir}, {"kernels.s", code.assembly}};
   }
@@ -64,6 +69,7 @@ class CpuBackend : public Backend {
   Target target_;
   int threads_;
   int max_threads_;
+  std::string cache_folder_;
 };
 
 }  // namespace

@@ -1,11 +1,10 @@
 #include "compiler/cpu/native_code.h"
 
-#include "lld/Common/Driver.h"
 #include "llvm/ADT/StringExtras.h"
+#include "llvm/Config/llvm-config.h"
 #include "llvm/IR/IRBuilder.h"
 #include "llvm/IR/Module.h"
-#include "llvm/Support/FileSystem.h"
-#include "llvm/Support/FileUtilities.h"
+#include "llvm/Support/Parallel.h"
 #include "llvm/Transforms/Utils/Cloning.h"
 #include "mlir/Conversion/ArithToLLVM/ArithToLLVM.h"
 #include "mlir/Conversion/ControlFlowToLLVM/ControlFlowToLLVM.h"
@@ -24,16 +23,12 @@
 #include "mlir/Transforms/Passes.h"
 
 #include "compiler/codegen/machine.h"
+#include "compiler/cpu/linking.h"
 #include "frontends/diagnostics.h"
-#include "support/file.h"
 #include "support/status.h"
-
-LLD_HAS_DRIVER(elf)
 
 namespace reprise::cpu {
 namespace {
-
-constexpr int64_t kMaxCodeBytes = int64_t{1} << 30;
 
 LogicalResult lowerToLlvmDialect(ModuleOp module) {
   // Without instructions of their own, conversions of bf16 would be calls of a library.
@@ -92,59 +87,93 @@ void makeFusionOptional(llvm::Module& module) {
   }
 }
 
-absl::StatusOr<std::string> linkSharedObject(const std::string& object) {
-  std::array<llvm::SmallString<128>, 2> paths;
-  std::array<llvm::FileRemover, 2> removers;
-  for (auto [path, remover] : llvm::zip(paths, removers)) {
-    if (std::error_code error = llvm::sys::fs::createTemporaryFile("reprise", "o", path)) {
-      return runFailure("cannot create a temporary file: %s; set TMPDIR to a writable folder",
-                        error.message());
-    }
-    remover.setFile(path);
-  }
-  auto& [input, output] = paths;
-  RETURN_IF_ERROR(writeFileAtomically(input.c_str(), object));
+/// One function on its way to machine code. It shares nothing with others, so each can have a
+/// thread.
+struct Job {
+  std::string kernel;
+  std::string symbol;
+  std::unique_ptr<llvm::LLVMContext> context = std::make_unique<llvm::LLVMContext>();
+  std::unique_ptr<llvm::Module> module;
+  codegen::Machine machine;
 
-  std::string messages;
-  llvm::raw_string_ostream log(messages);
-  lld::Result result = lld::lldMain({"ld.lld", "-shared", "--threads=1", "-z", "noexecstack",
-                                     input.c_str(), "-o", output.c_str()},
-                                    log, log, {{lld::Gnu, &lld::elf::link}});
-  if (result.retCode != 0) return runFailure("linking the kernels failed: %s", messages);
-  return readFile(output.c_str(), kMaxCodeBytes);
+  std::string object;
+  std::string llvm_ir;
+  std::string assembly;
+};
+
+/// Names a function by all that decides its code, and returns that name.
+std::string nameByContents(Operation* function, const Target& target) {
+  mlir::SymbolTable::setSymbolName(function, "kernel");
+  std::string text = llvm::join_items(" ", LLVM_VERSION_STRING, target.architecture, target.tuning,
+                                      llvm::join(target.features, ","));
+  llvm::raw_string_ostream stream(text);
+  function->print(stream, mlir::OpPrintingFlags().useLocalScope().assumeVerified());
+  std::string symbol = "kernel_" + digestOf(text);
+  mlir::SymbolTable::setSymbolName(function, symbol);
+  return symbol;
+}
+
+/// Takes the job's function out of a lowered module.
+absl::Status prepare(Job& job, ModuleOp lowered, const Target& target) {
+  mlir::OwningOpRef<ModuleOp> alone = ModuleOp::create(lowered.getLoc());
+  lowered.lookupSymbol(job.symbol)->moveBefore(alone->getBody(), alone->end());
+  job.module = mlir::translateModuleToLLVMIR(*alone, *job.context, "kernels");
+  if (!job.module) return runFailure("LLVM cannot take the kernel %s", job.kernel);
+  // A baseline CPU and a list of features, so that the list is all that the code can need.
+  ASSIGN_OR_RETURN(job.machine,
+                   codegen::Machine::create(target.architecture + "-unknown-linux-gnu",
+                                            target.architecture == "x86_64" ? "x86-64" : "generic",
+                                            "+" + llvm::join(target.features, ",+")));
+  return absl::OkStatus();
+}
+
+void run(Job& job, const Target& target, bool keeps_listings) {
+  wrapInKernelAbi(*job.module->getFunction(job.symbol), target);
+  makeFusionOptional(*job.module);
+  job.machine.optimize(*job.module);
+  if (keeps_listings) {
+    std::unique_ptr<llvm::Module> readable = llvm::CloneModule(*job.module);
+    readable->getFunction(job.symbol)->setName(job.kernel);
+    llvm::raw_string_ostream(job.llvm_ir) << *readable;
+    job.assembly = job.machine.emitAssembly(*readable);
+  }
+  job.object = job.machine.emitObject(*job.module);
 }
 
 }  // namespace
 
 absl::StatusOr<NativeCode> generateNativeCode(ModuleOp module, const Target& target,
-                                              bool keeps_listings) {
+                                              const ObjectCache& cache, bool keeps_listings) {
+  std::map<std::string, std::string> symbols;
+  std::map<std::string, std::string> objects;
+  std::vector<Job> jobs;
+  for (Operation& function : llvm::make_early_inc_range(*module.getBody())) {
+    std::string kernel = mlir::SymbolTable::getSymbolName(&function).str();
+    std::string symbol = symbols[kernel] = nameByContents(&function, target);
+    auto [object, is_first] = objects.try_emplace(symbol);
+    if (is_first && !keeps_listings) object->second = cache.find(symbol).value_or("");
+    if (is_first && object->second.empty()) {
+      jobs.push_back({.kernel = kernel, .symbol = symbol});
+    } else {
+      function.erase();
+    }
+  }
+
   mlir::registerBuiltinDialectTranslation(*module.getContext());
   mlir::registerLLVMDialectTranslation(*module.getContext());
   DiagnosticCapture diagnostics(*module.getContext(), "generating code");
-  llvm::LLVMContext context;
-  std::unique_ptr<llvm::Module> lowered;
-  if (succeeded(lowerToLlvmDialect(module))) {
-    lowered = mlir::translateModuleToLLVMIR(module, context, "kernels");
-  }
-  if (!lowered) return diagnostics.error(absl::StatusCode::kInternal);
-
-  // A baseline CPU and a list of features, so that the list is all that the code can need.
-  ASSIGN_OR_RETURN(codegen::Machine machine,
-                   codegen::Machine::create(target.architecture + "-unknown-linux-gnu",
-                                            target.architecture == "x86_64" ? "x86-64" : "generic",
-                                            "+" + llvm::join(target.features, ",+")));
-  for (llvm::Function* function : llvm::to_vector(llvm::make_pointer_range(*lowered))) {
-    if (!function->isDeclaration()) wrapInKernelAbi(*function, target);
-  }
-  makeFusionOptional(*lowered);
-  machine.optimize(*lowered);
+  if (failed(lowerToLlvmDialect(module))) return diagnostics.error(absl::StatusCode::kInternal);
+  for (Job& job : jobs) RETURN_IF_ERROR(prepare(job, module, target));
+  llvm::parallelForEach(jobs, [&](Job& job) { run(job, target, keeps_listings); });
 
   NativeCode code;
-  if (keeps_listings) {
-    llvm::raw_string_ostream(code.llvm_ir) << *lowered;
-    code.assembly = machine.emitAssembly(*llvm::CloneModule(*lowered));
+  for (Job& job : jobs) {
+    cache.add(job.symbol, job.object);
+    objects[job.symbol] = std::move(job.object);
+    code.llvm_ir += job.llvm_ir;
+    code.assembly += job.assembly;
   }
-  ASSIGN_OR_RETURN(code.shared_object, linkSharedObject(machine.emitObject(*lowered)));
+  ASSIGN_OR_RETURN(code.shared_object, linkSharedObject(objects, symbols));
   return code;
 }
 

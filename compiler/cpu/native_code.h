@@ -5,6 +5,7 @@
 
 #include "absl/status/statusor.h"
 
+#include "compiler/cpu/object_cache.h"
 #include "compiler/cpu/target.h"
 #include "dialects/graph/ops.h"
 
@@ -19,8 +20,8 @@ struct NativeCode {
   std::string assembly;
 };
 
-/// Consumes a module that `emitKernels` has made.
+/// Consumes a module that `emitKernels` has made. The result does not depend on the cache.
 absl::StatusOr<NativeCode> generateNativeCode(ModuleOp module, const Target& target,
-                                              bool keeps_listings);
+                                              const ObjectCache& cache, bool keeps_listings);
 
 }  // namespace reprise::cpu

@@ -284,6 +284,9 @@ absl::Status run(int argc, char** argv) {
   addPath(generate, "-o,--output", "FILE.rpx", arguments.output, "The program")->required();
   addPath(generate, "--weights", "DIR", arguments.weights,
           "Start from these weights, in place of the model's own");
+  addPath(generate, "--kernel-cache", "DIR", arguments.options.kernel_cache,
+          "Keep compiled CPU kernels here, and reuse them")
+      ->envname("REPRISE_KERNEL_CACHE");
   addPlanOptions(generate, arguments, model);
   CLI::App* pack = app.add_subcommand("pack", "Place buffers of known lifetimes in one arena");
   addPackOptions(*pack, arguments);

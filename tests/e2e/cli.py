@@ -17,6 +17,9 @@ ROOT = Path(__file__).resolve().parents[2]
 BIN = Path(os.environ.get("REPRISE_BIN", ROOT / "build" / "bin"))
 EXAMPLE = ROOT / "examples" / "tiny-gpt"
 
+# Most tests' models share most of their kernels.
+os.environ.setdefault("REPRISE_KERNEL_CACHE", str(BIN.parent / "kernel-cache"))
+
 MIB = 1 << 20
 GIB = 1 << 30
 

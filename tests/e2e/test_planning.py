@@ -146,6 +146,22 @@ def test_compiling_is_reproducible_and_can_keep_its_stages(model, program, tmp_p
     assert plan(graph)["peak_bytes"] < program.report["peak_bytes"]
 
 
+def test_the_kernel_cache_changes_nothing_even_if_damaged(model, program, tmp_path):
+    def compiled():
+        path = tmp_path / "a.rpx"
+        return compile_model(model, path, **SHAPE, kernel_cache=tmp_path / "cache").path.read_bytes()
+
+    assert compiled() == program.path.read_bytes()
+    cut, flipped, *others = sorted((tmp_path / "cache").glob("*/*"))
+    whole = cut.read_bytes()
+    cut.write_bytes(whole[:-1])
+    flipped.write_bytes(flipped.read_bytes()[:-1] + b"?")
+    times = [path.stat().st_mtime_ns for path in others]
+    assert compiled() == program.path.read_bytes()
+    assert cut.read_bytes() == whole
+    assert [path.stat().st_mtime_ns for path in others] == times
+
+
 def test_inspect_agrees_with_compile(program):
     report = json.loads(run("inspect", program.path, json=True).stdout)
     assert report["peak_bytes"] == program.report["peak_bytes"]
