@@ -3,6 +3,7 @@
 #include <filesystem>
 
 #include "absl/strings/ascii.h"
+#include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
 
 #include "support/byte_size.h"
@@ -20,7 +21,8 @@ enum class Format { kJson, kYaml, kToml };
 
 std::string firstStatement(std::string_view text) {
   if (text.starts_with(kUtf8ByteOrderMark)) text.remove_prefix(kUtf8ByteOrderMark.size());
-  for (absl::string_view line : absl::StrSplit(absl::string_view(text.data(), text.size()), '\n')) {
+  for (absl::string_view line :
+       absl::StrSplit(absl::string_view(text.data(), text.size()), absl::ByAnyChar("\r\n"))) {
     line = absl::StripAsciiWhitespace(line);
     if (!line.empty() && line.front() != '#') return std::string(line);
   }
@@ -71,8 +73,9 @@ absl::StatusOr<nlohmann::json> parseDocument(std::string_view text, const std::s
   if (firstStatement(text).empty()) {
     return badInput("%s is empty, but should hold a model's settings", file_name);
   }
-  if (format == Format::kToml) return parseToml(text, file_name);
-  ASSIGN_OR_RETURN(nlohmann::json tree, parseYaml(text, file_name));
+  std::string lines = absl::StrReplaceAll(std::string(text), {{"\r\n", "\n"}, {"\r", "\n"}});
+  if (format == Format::kToml) return parseToml(lines, file_name);
+  ASSIGN_OR_RETURN(nlohmann::json tree, parseYaml(lines, file_name));
   return interpolate(tree, file_name);
 }
 

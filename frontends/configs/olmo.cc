@@ -88,7 +88,7 @@ Decoder readOlmo(Config& config, Run& run) {
   run.end_token = model.integer("eos_token_id", 50256, 0);
   if (model.text("init_fn", "normal") != "normal") {
     run.notices.emplace_back(
-        "\"model.init_fn\" is not applied; new weights are normal, with \"init_std\".");
+        R"("model.init_fn" is not applied; new weights are normal, with "init_std".)");
   }
 
   run.batch = config.count("device_train_microbatch_size", 16);

@@ -184,8 +184,10 @@ absl::StatusOr<json> parseYaml(std::string_view text, const std::string& file_na
     }
     return succeedWith(std::move(root));
   } catch (const YAML::Exception& error) {
-    return badInput("%s: line %d, column %d: not valid YAML: %s", file_name, error.mark.line + 1,
-                    error.mark.column + 1, printable(error.msg));
+    bool has_tabs = text.find("\n\t") != std::string_view::npos;
+    return badInput("%s: line %d, column %d: not valid YAML: %s%s", file_name, error.mark.line + 1,
+                    error.mark.column + 1, printable(error.msg),
+                    has_tabs ? "; indent with spaces, not tabs" : "");
   } catch (const absl::Status& status) {
     return status;
   }

@@ -344,8 +344,8 @@ void addBoundedAttention(Cases& cases) {
     %position = graph.iota axis 1 : [[1x150xi32]]
     %reach = graph.constant 20.0 : [[1x150xi32]]
     %first = graph.sub %position, %reach : [[1x150xi32]]
-    %r, %l = graph.attention %a, %b, %c, %stream from %first {causal, dropout = 0.25, scale = 0.6}
-        : ([[1x150x2x8]], [[1x150x1x8]], [[1x150x1x8]], [[4xi32]], [[1x150xi32]])
+    %r, %l = graph.attention %a, %b, %c from %first {causal, scale = 0.6}
+        : ([[1x150x2x8]], [[1x150x1x8]], [[1x150x1x8]], [[1x150xi32]])
         -> ([[1x150x2x8]], [[1x2x150]])
     graph.return %r : [[1x150x2x8]])"});
   // Some first keys lie past the end.

@@ -30,7 +30,7 @@ TEST(Document, EachFormatIsToldByItsTextHoweverItIsSaved) {
         "# a = b\n[model]\nwidth = 8\n", "model.width = 8", "{\"model\":\n{\"width\": 8}}\n"}) {
     std::string windows =
         std::string(kUtf8ByteOrderMark) + absl::StrReplaceAll(text, {{"\n", "\r\n"}});
-    for (const std::string& saved : {text, windows}) {
+    for (const std::string& saved : {text, windows, absl::StrReplaceAll(text, {{"\n", "\r"}})}) {
       EXPECT_EQ(parse(saved), R"({"model": {"width": 8}})"_json) << saved;
     }
   }
@@ -87,6 +87,7 @@ kept:
 TEST(Document, FaultsAreReportedWithTheirPlace) {
   EXPECT_TRUE(isBadInput(parseDocument("a: 1\nb: 2\na: 3\n", "f"), {"f: line 3", "given twice"}));
   EXPECT_TRUE(isBadInput(parseDocument("a: 1\n  b: 2\n", "f"), {"f: line 2", "not valid YAML"}));
+  EXPECT_TRUE(isBadInput(parseDocument("a:\n\tb: 1\n\tc: 2\n", "f"), {"not tabs"}));
   EXPECT_TRUE(isBadInput(parseDocument("a: *b\n", "f"), {"f: line 1", "anchor"}));
   EXPECT_TRUE(isBadInput(parseDocument("a: &a [*a]\n", "f"), {"f: line 1", "inside its anchor"}));
   EXPECT_TRUE(isBadInput(parseDocument("a:\n  <<: 1\n", "f"), {"f: line 2", "merged"}));
