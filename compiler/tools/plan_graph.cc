@@ -111,7 +111,7 @@ absl::StatusOr<std::string> formatReport(const GraphFile& file, const CheckedPla
                       formatCount(index.opCount(), "op"));
   absl::StrAppendFormat(&text, "Peak memory  %s; the listed order takes %s\n",
                         formatExactBytes(plan.figures.peak_bytes),
-                        formatBytes(listed.figures.peak_bytes));
+                        formatExactBytes(listed.figures.peak_bytes));
   if (options.budget_bytes) {
     absl::StrAppendFormat(&text, "Budget       %s\n", formatExactBytes(*options.budget_bytes));
   }

@@ -50,7 +50,7 @@ void MomentBounder::searchPrices(MomentBound& bound, double price, double cost_t
                                  WorkMeter& work) const {
   Moment moment(rules_, bound.pivot, bound.assumptions, work);
   const auto room_bytes = static_cast<double>(limit_bytes_ - moment.footprintBytes());
-  const double most_price = static_cast<double>(FlowNetwork::kUnlimited / 2) / total_bytes_;
+  const double most_price = static_cast<double>(FlowNetwork::kUnlimited) / 2 / total_bytes_;
   if (price == 0) price = kTotalCostUnits / total_bytes_;
   double ceiling = std::numeric_limits<double>::infinity();
   for (double step = kFirstPriceStep;; step *= step) {
