@@ -178,11 +178,11 @@ absl::StatusOr<Frame> readFrame(const std::string& type, const Setting& processo
   Frame frame;
   if (type == "BertProcessing" || type == "RobertaProcessing") {
     // Each is a token and its id.
-    const auto id_of = [](const Setting& pair) -> const Setting& {
-      return pair.items.size() == 2 ? pair.items.back() : pair;
+    const auto add = [&](const Setting& pair, std::vector<int32_t>& ids) {
+      return addId(pair.items.size() == 2 ? pair.items.back() : pair, id_limit, ids);
     };
-    RETURN_IF_ERROR(addId(id_of(processor["cls"]), id_limit, frame.before));
-    RETURN_IF_ERROR(addId(id_of(processor["sep"]), id_limit, frame.after));
+    RETURN_IF_ERROR(add(processor["cls"], frame.before));
+    RETURN_IF_ERROR(add(processor["sep"], frame.after));
   } else if (type == "TemplateProcessing") {
     int texts = 0;
     for (const Setting& part : processor["single"].items) {
@@ -277,9 +277,9 @@ void Setting::insert(JsonPath path, const JsonValue& value) {
 }
 
 const Setting& Setting::operator[](std::string_view name) const {
-  static const Setting kAbsent;
+  static const Setting absent;
   const auto found = std::ranges::find(items, name, &Setting::key);
-  return found != items.end() ? *found : kAbsent;
+  return found != items.end() ? *found : absent;
 }
 
 absl::Status unsupportedComponent(std::string_view what) {

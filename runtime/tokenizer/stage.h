@@ -5,6 +5,7 @@
 #include <memory>
 #include <span>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "absl/status/status.h"
@@ -34,7 +35,9 @@ using Step = std::function<std::unique_ptr<Stage>(Stage& next)>;
 
 template <typename Kind, typename... Arguments>
 Step makeStep(Arguments... arguments) {
-  return [=](Stage& next) { return std::make_unique<Kind>(arguments..., next); };
+  return [... arguments = std::move(arguments)](Stage& next) {
+    return std::make_unique<Kind>(arguments..., next);
+  };
 }
 
 /// Stages that are built from the last to the first.
@@ -46,7 +49,7 @@ class Pipeline {
 
   void prepend(std::unique_ptr<Stage> stage) { stages_.push_back(std::move(stage)); }
   void prepend(std::span<const Step> steps) {
-    for (auto step = steps.rbegin(); step != steps.rend(); ++step) prepend((*step)(front()));
+    for (size_t left = steps.size(); left > 0; --left) prepend(steps[left - 1](front()));
   }
 
   absl::Status endText() {
