@@ -21,6 +21,17 @@ void route(Backward& b, Value result, Value on_true, Value on_false,
   b.add(on_false, [&] { return select(condition(), 0, g); });
 }
 
+/// Computes x again if it is an activation, as a gate is. Its input is kept for its own gradient
+/// anyway, and with one use each, neither copy is ever written to memory.
+Tensor unsaved(Tensor x) {
+  Builder& b = x.builder();
+  Operation* op = Value(x).getDefiningOp();
+  if (auto gelu = dyn_cast<GeluOp>(op)) return b.make<GeluOp>(gelu.getForm(), gelu.getX());
+  if (auto swish = dyn_cast<SwishOp>(op))
+    return b.make<SwishOp>(swish.getX(), swish.getSlopeAttr());
+  return x;
+}
+
 }  // namespace
 
 //===------------------------------------------------------------------------------------------===//
@@ -79,8 +90,8 @@ void SubOp::differentiate(Backward& b) {
 
 void MulOp::differentiate(Backward& b) {
   Tensor g = b.gradientOf(getResult());
-  b.add(getLhs(), [&] { return g * b(getRhs()); });
-  b.add(getRhs(), [&] { return g * b(getLhs()); });
+  b.add(getLhs(), [&] { return g * unsaved(b(getRhs())); });
+  b.add(getRhs(), [&] { return g * unsaved(b(getLhs())); });
 }
 
 void DivOp::differentiate(Backward& b) {
@@ -187,7 +198,13 @@ void MatmulOp::differentiate(Backward& b) {
   // The left operand is usually the activation. Its gradient comes last so that it sits next to
   // the ops that continue from it, which can then become its epilogue.
   Tensor g = b.gradientOf(getResult());
-  b.add(getRhs(), [&] { return matmul(transpose(b(getLhs())), g); });
+  auto flipped = getRhs().getDefiningOp<TransposeOp>();
+  if (flipped && llvm::equal(flipped.getAxes(), ArrayRef<int64_t>{1, 0})) {
+    // In the weight's own layout, its update runs along memory and can be this product's epilogue.
+    b.add(flipped.getX(), [&] { return matmul(transpose(g), b(getLhs())); });
+  } else {
+    b.add(getRhs(), [&] { return matmul(transpose(b(getLhs())), g); });
+  }
   b.add(getLhs(), [&] { return matmul(g, transpose(b(getRhs()))); });
 }
 
