@@ -16,9 +16,8 @@ constexpr int64_t kPrefillTokens = 16;
 
 /// Runs new tokens through the layers, and adds their keys and values to the cache.
 ///
-/// The tokens attend to the cache as it was before the call, and separately to one another. Nothing
-/// then reads the updated cache, so it is written in place. With so few queries the scores are
-/// small, and plain matmuls serve better than the tiles of `graph.attention`.
+/// With so few queries the scores are small, and plain matmuls serve better than the tiles of
+/// `graph.attention`.
 class Continuation {
  public:
   Continuation(ModelBuilder& m, const Decoder& decoder, int64_t context_tokens, int64_t tokens)
@@ -52,47 +51,35 @@ class Continuation {
     Tensor query = transpose(reshape(a.query, {tokens_, groups, run, size}), {1, 0, 2, 3});
     query = reshape(query, {groups, tokens_ * run, size});
     auto by_group = [&](Tensor x) {
-      return transpose(reshape(x, {x.shape()[0], groups, size}), {1, 0, 2});
+      return transpose(reshape(x, {context_tokens_, groups, size}), {1, 0, 2});
     };
 
-    Tensor old_keys = by_group(append("reprise.keys." + llvm::Twine(a.layer), a.key));
-    Tensor old_values = by_group(append("reprise.values." + llvm::Twine(a.layer), a.value));
-    Tensor old_scores = matmul(query, transpose(old_keys));
-    Tensor new_scores = matmul(query, transpose(by_group(a.key)));
-    Tensor scores = hideUnseen(concat({old_scores, new_scores}, 2) * a.scale, a.window);
-    Tensor weights = exp(scores - alongRows(rowLogSumExp(scores), scores));
-
-    Tensor old_share = matmul(slice(weights, 2, 0, context_tokens_), old_values);
-    Tensor y = old_share + matmul(slice(weights, 2, context_tokens_, tokens_), by_group(a.value));
+    Tensor keys = by_group(append("reprise.keys." + llvm::Twine(a.layer), a.key));
+    Tensor values = by_group(append("reprise.values." + llvm::Twine(a.layer), a.value));
+    Tensor scores = hideUnseen(matmul(query, transpose(keys)) * a.scale, a.window);
+    Tensor y = matmul(exp(scores - alongRows(rowLogSumExp(scores), scores)), values);
     y = transpose(reshape(y, {groups, tokens_, run, size}), {1, 0, 2, 3});
     return reshape(y, a.query.shape());
   }
 
-  /// Puts the new tokens' rows in a cache, and returns it as it was without them.
+  /// Returns the cache with the new tokens' rows in it. Those rows held zeros.
   Tensor append(const llvm::Twine& name, Tensor rows) {
     VariableOp cache = state(name, b_.floats({context_tokens_, rows.shape()[1]}));
-    Tensor old = b_.load(cache);
-    b_.store(cache, scatterAdd(old, positions_, rows));
-    return old;
+    Tensor longer = scatterAdd(b_.load(cache), positions_, rows);
+    b_.store(cache, longer);
+    return longer;
   }
 
-  /// A row of scores has those of the whole cache, and then those of the new tokens.
+  /// `scores` is [groups, tokens * heads in a group, context_tokens].
   Tensor hideUnseen(Tensor scores, std::optional<int64_t> window) {
     ArrayRef<int64_t> shape = scores.shape();
     Tensor token = b_.iota({shape[0], tokens_, shape[1] / tokens_, shape[2]}, 1);
     Tensor query = reshape(token, shape) + start_;
-    Tensor column = b_.iota(shape, 2);
-    auto context = static_cast<double>(context_tokens_);
-    // The cache's empty rows count as lying past every query.
-    Tensor cached = select(compare(Comparison::Less, column, start_), column, query + 1);
-    Tensor key =
-        select(compare(Comparison::Less, column, context), cached, column - context + start_);
-
+    Tensor age = query - b_.iota(shape, 2);
     constexpr double kHidden = -std::numeric_limits<double>::infinity();
-    scores = select(compare(Comparison::LessOrEqual, key, query), scores, kHidden);
+    scores = select(compare(Comparison::GreaterOrEqual, age, 0), scores, kHidden);
     if (!window) return scores;
-    Tensor is_near = compare(Comparison::Less, query - key, static_cast<double>(*window));
-    return select(is_near, scores, kHidden);
+    return select(compare(Comparison::Less, age, static_cast<double>(*window)), scores, kHidden);
   }
 
   ModelBuilder& m_;
