@@ -19,7 +19,7 @@ endif()
 
 if(REPRISE_BUILD_COMPILER)
   add_subdirectory(compiler)
-  add_subdirectory(frontends/configs)
+  add_subdirectory(frontends)
 
   # Every .mlir file under this folder is a lit test.
   find_program(REPRISE_LIT lit HINTS "${LLVM_TOOLS_BINARY_DIR}" REQUIRED)

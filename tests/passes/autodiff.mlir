@@ -24,6 +24,26 @@ graph.entry @train {
 
 // -----
 
+// A transposed weight gets its gradient in its own layout, and a gate is activated again.
+// CHECK: graph.swish
+// CHECK: graph.swish {{.*}}#graph.tag<backward
+// CHECK: %[[GRADIENT:.*]] = graph.matmul {{.*}} -> tensor<5x3xf32>
+// CHECK-NEXT: graph.gradient @weight, %[[GRADIENT]]
+graph.variable parameter @weight : tensor<5x3xf32>
+graph.variable input @x : tensor<2x3xf32>
+graph.entry @train {
+  %weight = graph.load @weight : tensor<5x3xf32>
+  %x = graph.load @x : tensor<2x3xf32>
+  %flipped = graph.transpose %weight axes [1, 0] : (tensor<5x3xf32>) -> tensor<3x5xf32>
+  %up = graph.matmul %x, %flipped : (tensor<2x3xf32>, tensor<3x5xf32>) -> tensor<2x5xf32>
+  %gate = graph.swish %up slope 1.0 : tensor<2x5xf32>
+  %y = graph.mul %gate, %up : tensor<2x5xf32>
+  %loss = graph.reduce sum %y axes [0, 1] : (tensor<2x5xf32>) -> tensor<f32>
+  graph.return %loss : tensor<f32>
+}
+
+// -----
+
 // Looking up the padding row adds nothing to the table's gradient.
 // CHECK: %[[PADDING:.*]] = graph.compare eq
 // CHECK: %[[ROWS:.*]] = graph.broadcast %[[PADDING]]

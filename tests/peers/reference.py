@@ -5,21 +5,21 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from transformers import GPT2LMHeadModel
+from transformers import AutoModelForCausalLM, PreTrainedModel
 
 from models import Tensors
 
 
-def load(folder: Path, dtype: torch.dtype) -> GPT2LMHeadModel:
+def load(folder: Path, dtype: torch.dtype) -> PreTrainedModel:
     """Opens a model with dropout off, and checks that its file and its class agree on names."""
-    model, problems = GPT2LMHeadModel.from_pretrained(
+    model, problems = AutoModelForCausalLM.from_pretrained(
         folder, dtype=dtype, attn_implementation="eager", output_loading_info=True
     )
     assert not any(problems.values()), problems
     return model.eval()
 
 
-def loss_of(model: GPT2LMHeadModel, tokens: np.ndarray, labels: np.ndarray) -> torch.Tensor:
+def loss_of(model: PreTrainedModel, tokens: np.ndarray, labels: np.ndarray) -> torch.Tensor:
     # The model's own loss would round f64 logits to f32.
     logits = model(torch.from_numpy(tokens), use_cache=False).logits
     return torch.nn.functional.cross_entropy(
@@ -27,16 +27,16 @@ def loss_of(model: GPT2LMHeadModel, tokens: np.ndarray, labels: np.ndarray) -> t
     )
 
 
-def gradients_of(model: GPT2LMHeadModel) -> Tensors:
+def gradients_of(model: PreTrainedModel) -> Tensors:
     return {name: parameter.grad.numpy() for name, parameter in model.named_parameters()}
 
 
-def weights_of(model: GPT2LMHeadModel) -> Tensors:
+def weights_of(model: PreTrainedModel) -> Tensors:
     return {name: parameter.detach().numpy() for name, parameter in model.named_parameters()}
 
 
 def train(
-    model: GPT2LMHeadModel,
+    model: PreTrainedModel,
     batches: Iterable[np.ndarray],
     *,
     optimizer: str,

@@ -1,0 +1,3 @@
+reprise_test(decoders_test SOURCES decoders_test.cc LIBRARIES reprise_frontend_config)
+
+add_subdirectory(configs)
