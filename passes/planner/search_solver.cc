@@ -20,6 +20,8 @@ namespace {
 
 /// How many of the search's lowest schedules are packed to find the smallest plan.
 constexpr int kMaxLowestPacked = 4;
+/// They are the slowest to pack, so no more is tried for a gain below this part of the arena.
+constexpr int64_t kLeastGainDivisor = 200;
 
 /// How long each stage of the search takes. A core does 50 to 200 million units a second, the fewer
 /// the larger the graph.
@@ -31,10 +33,11 @@ struct Workload {
 
 /// Work grows with the square of the op count up to a full allowance, and slowly from there. A
 /// small graph that is packed is a small model, whose planning must not outlast its compilation.
-/// One that is not packed reaches the allowance sooner, and gets as much again for its budget.
+/// One that is not packed reaches the allowance sooner, and unless it is large, gets as much again.
 Workload workloadOf(int op_count, const SearchOptions& options) {
-  constexpr double kFullWork = 120e6;
-  constexpr double kWorkPerOp = 16e3;
+  constexpr double kFullWork = 110e6;
+  constexpr double kWorkPerOp = 14e3;
+  constexpr double kLargeOpCount = 2000;
   constexpr double kMaxWork = 1e17;
   const double full_op_count = options.packs ? 600 : 100;
   const double share = std::min(op_count / full_op_count, 1.0);
@@ -45,7 +48,10 @@ Workload workloadOf(int op_count, const SearchOptions& options) {
     return static_cast<int64_t>(std::min(options.effort * work, kMaxWork));
   };
   if (options.packs) return {.descent = mix(0.25, 0.5), .refinement = mix(0.75, 0.5)};
-  return {.descent = mix(0.7, 0.5), .refinement = mix(0.3, 0), .polish = mix(1, 0.5)};
+  const double extra = std::min(kLargeOpCount / std::max(op_count, 1), 1.0);
+  return {.descent = mix(0.25 + 0.45 * extra, 0.5),
+          .refinement = mix(0.3 * extra, 0),
+          .polish = mix(0.75 + 0.25 * extra, 0.5)};
 }
 
 /// A schedule on offer.
@@ -69,6 +75,9 @@ class Chooser {
     const Plan* best = nullptr;
     for (const int id : rankBy(candidates, &Candidate::live_bytes)) {
       if (best && candidates[id].live_bytes > best->arena_bytes) break;
+      if (best && id >= std::ssize(fixed_) &&
+          best->arena_bytes - candidates[id].live_bytes < best->arena_bytes / kLeastGainDivisor)
+        continue;
       const Plan& plan = planOf(*candidates[id].schedule);
       if (!best ||
           std::tie(plan.arena_bytes, plan.cost) < std::tie(best->arena_bytes, best->cost)) {

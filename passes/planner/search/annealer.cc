@@ -41,6 +41,8 @@ constexpr int kUnfocusedOdds = 8;
 /// Steps within this many typical values of the target count as full.
 constexpr double kFocusDepth = 0.5;
 
+/// For each step.
+constexpr int64_t kEditsPerRelabel = 2;
 constexpr int64_t kMoveWork = 20;
 /// Copies of the schedule for the frontier are this much work apart for each step in them.
 constexpr int64_t kOfferIntervalWork = 16;
@@ -112,7 +114,7 @@ double Annealer::penaltyBytes(const Load& load) const {
 
 void Annealer::refocus() {
   moves_on_focus_ = kMovesPerFocus;
-  if (edits_since_relabel_ > draft_.steps().size()) {
+  if (edits_since_relabel_ > kEditsPerRelabel * draft_.steps().size()) {
     draft_.relabel();
     edits_since_relabel_ = 0;
   }

@@ -1,7 +1,5 @@
 #include "passes/planner/search/draft.h"
 
-#include <ranges>
-
 namespace reprise::planner::search {
 namespace {
 
@@ -17,7 +15,8 @@ Draft::Draft(const SearchGraph& graph, const Schedule& schedule)
       repeated_place_(graph.opCount()),
       accesses_(graph.index().valueCount()) {
   for (const ValueId result : opAt(StepList::kEnd).reads) {
-    accesses_[result].push_back({.step = StepList::kEnd, .is_read = true});
+    accesses_[result].push_back(
+        {.label = StepList::kEndLabel, .step = StepList::kEnd, .is_read = true});
   }
   insert(schedule, StepList::kEnd);
   relabel();
@@ -38,7 +37,7 @@ Schedule Draft::schedule() const {
 void Draft::insert(std::span<const OpId> ops, StepId next) {
   int followers = static_cast<int>(ops.size());
   for (const OpId id : ops) {
-    journal_.push_back({.step = link(id, next, steps_.makeRoom(next, --followers))});
+    journal_.push_back({.step = link(id, next, makeRoom(next, --followers))});
   }
 }
 
@@ -67,10 +66,23 @@ void Draft::rollBack(size_t edit_count) {
       unlink(edit.step);
     } else {
       const bool fits = steps_.fitsBefore(edit.removed_label, edit.step);
-      link(edit.removed_op, edit.step, fits ? edit.removed_label : steps_.makeRoom(edit.step, 0));
+      link(edit.removed_op, edit.step, fits ? edit.removed_label : makeRoom(edit.step, 0));
     }
   }
   suspects_.clear();
+}
+
+void Draft::relabel() {
+  steps_.relabel();
+  for (std::vector<Access>& list : accesses_) {
+    for (Access& access : list) access.label = label(access.step);
+    work_ += std::ssize(list);
+  }
+}
+
+Label Draft::makeRoom(StepId next, int followers) {
+  if (!steps_.fitsBefore(steps_.labelBefore(next, followers), next)) relabel();
+  return steps_.labelBefore(next, followers);
 }
 
 bool Draft::isDead(StepId step) const {
@@ -91,8 +103,10 @@ StepId Draft::link(OpId id, StepId next, Label position) {
   }
   ticks_ += op.ticks;
   steps_.addChange(step, op.output_bytes);
-  for (const ValueId value : op.reads) addAccess(value, {.step = step, .is_read = true});
-  for (const ValueId value : op.writes) addAccess(value, {.step = step, .is_read = false});
+  for (const ValueId value : op.reads)
+    addAccess(value, {.label = position, .step = step, .is_read = true});
+  for (const ValueId value : op.writes)
+    addAccess(value, {.label = position, .step = step, .is_read = false});
   updateRise(step);
   work_ += kAccessWork * (1 + std::ssize(op.reads) + std::ssize(op.writes));
   return step;
@@ -116,7 +130,7 @@ void Draft::unlink(StepId step) {
 
 void Draft::addAccess(ValueId value, Access access) {
   std::vector<Access>& list = accesses_[value];
-  const int position = countBefore(value, label(access.step));
+  const int position = countBefore(value, access.label);
   const bool is_held = position < std::ssize(list) && list[position].is_read;
   list.insert(list.begin() + position, access);
   if (!is_held) steps_.addChange(access.step, -graph_->bytes(value));

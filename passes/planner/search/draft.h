@@ -14,6 +14,8 @@ namespace reprise::planner::search {
 
 /// A step's read or write of a value.
 struct Access {
+  /// The step's, repeated here because looking it up is most of the search's cache misses.
+  Label label = 0;
   StepId step = 0;
   bool is_read = false;
 };
@@ -53,7 +55,7 @@ class Draft {
     return !later.empty() && later.front().is_read;
   }
   [[nodiscard]] int countBefore(ValueId value, Label position) const {
-    const auto is_before = [&](const Access& access) { return label(access.step) < position; };
+    const auto is_before = [&](const Access& access) { return access.label < position; };
     return static_cast<int>(std::ranges::partition_point(accesses_[value], is_before) -
                             accesses_[value].begin());
   }
@@ -71,7 +73,7 @@ class Draft {
   void rollBack(size_t edit_count);
 
   void setTarget(int64_t bytes) { steps_.setTarget(bytes); }
-  void relabel() { steps_.relabel(); }
+  void relabel();
   int64_t measurePeakBytes() { return steps_.measurePeakBytes(); }
   Load measure() { return steps_.measure(); }
   double takeAreaByteSteps() { return steps_.takeAreaByteSteps(); }
@@ -89,6 +91,7 @@ class Draft {
     Label removed_label = 0;
   };
 
+  Label makeRoom(StepId next, int followers);
   StepId link(OpId id, StepId next, Label position);
   void unlink(StepId step);
   void addAccess(ValueId value, Access access);

@@ -107,7 +107,7 @@ bool Moves::keep() {
   const ValueId source = dice_->pick(reads);
   const std::optional<Gap> gap = gapAt(source, position);
   if (!gap) return true;
-  const Label start = draft_->label(draft_->accesses(source)[gap->end - 1].step);
+  const Label start = draft_->accesses(source)[gap->end - 1].label;
   return recomputer_.evict(aim(anyStyle(), *gap, start + (position - start) / 2 + 1, kAnyPrice));
 }
 
@@ -200,7 +200,7 @@ std::optional<Moves::Gap> Moves::gapAt(ValueId value, Label focus) const {
   const std::span<const Access> accesses = draft_->accesses(value);
   const int end = draft_->countBefore(value, focus);
   if (end == 0 || end == std::ssize(accesses) || !accesses[end].is_read ||
-      draft_->label(accesses[end].step) == focus || draft_->graph().bytes(value) == 0) {
+      accesses[end].label == focus || draft_->graph().bytes(value) == 0) {
     return std::nullopt;
   }
   return Gap{.value = value, .end = end};

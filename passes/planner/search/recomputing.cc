@@ -74,9 +74,8 @@ int64_t Recomputer::reviveInputs(OpId id, const Eviction& eviction) {
     draft_->charge(kLookUpWork);
     if (std::exchange(seen_by_[input], cone_number_) == cone_number_) continue;
     const std::span<const Access> later = draft_->accessesFrom(input, eviction.focus);
-    const bool is_at_hand =
-        !later.empty() &&
-        (later.front().is_read || draft_->label(later.front().step) < draft_->label(eviction.next));
+    const bool is_at_hand = !later.empty() && (later.front().is_read ||
+                                               later.front().label < draft_->label(eviction.next));
     if (is_at_hand || graph.bytes(input) == 0) continue;
     bytes += graph.bytes(input);
     revived_.emplace_back(graph.producer(input), input);

@@ -17,7 +17,7 @@ bool Shifter::postpone(StepId step, StepId next, int max_steps) {
     if (isPinned(moved, destination)) return false;
     for (const ValueId value : draft_->opAt(moved).writes) {
       for (const Access& access : draft_->accessesFrom(value, draft_->label(moved) + 1)) {
-        if (!access.is_read || draft_->label(access.step) >= destination) break;
+        if (!access.is_read || access.label >= destination) break;
         take(access.step);
         if (std::ssize(taken_) > max_steps) return false;
       }

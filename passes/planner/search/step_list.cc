@@ -28,12 +28,6 @@ StepId StepList::lowerBound(Label label) const {
   return kEnd;
 }
 
-Label StepList::makeRoom(StepId next, int followers) {
-  const Entry& previous = entries_[entries_[next].previous];
-  if (entries_[next].label - previous.label < followers + 2) relabel();
-  return previous.label + (entries_[next].label - previous.label) / (followers + 2);
-}
-
 StepId StepList::insert(OpId op, StepId next, Label label) {
   const StepId previous = entries_[next].previous;
   if (free_ids_.empty()) {

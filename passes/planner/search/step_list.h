@@ -60,9 +60,12 @@ class StepList {
   /// The mean distance between the labels of neighbours, as of the last relabelling.
   [[nodiscard]] Label spacing() const { return spacing_; }
 
-  /// A label for a step just before `next`, which leaves room for `followers` between the two. It
-  /// may have to relabel all steps.
-  Label makeRoom(StepId next, int followers);
+  /// A label for a step just before `next`, which leaves room for `followers` between the two. If
+  /// there is no such room, the label does not fit.
+  [[nodiscard]] Label labelBefore(StepId next, int followers) const {
+    const Label previous = entries_[entries_[next].previous].label;
+    return previous + (entries_[next].label - previous) / (followers + 2);
+  }
   [[nodiscard]] bool fitsBefore(Label label, StepId next) const {
     return entries_[entries_[next].previous].label < label && label < entries_[next].label;
   }

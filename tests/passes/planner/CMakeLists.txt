@@ -4,6 +4,7 @@ reprise_test(planner_test
     exhaustive.cc
     placement_test.cc
     random_graph.cc
+    search_parts_test.cc
     search_solver_test.cc
     simulator.cc
     transformer_step.cc
