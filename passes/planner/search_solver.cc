@@ -1,6 +1,6 @@
 // The solver gathers schedules that do not depend on the budget, then takes the cheapest one whose
 // packed arena fits. The guarantees of solver.h follow from that, and so does the rule that a
-// larger budget never gives a costlier plan.
+// larger budget never gives a costlier plan. Only a plan that is not packed is polished further.
 #include "passes/planner/search_solver.h"
 
 #include <algorithm>
@@ -23,7 +23,7 @@ constexpr int kMaxLowestPacked = 4;
 /// They are the slowest to pack, so no more is tried for a gain below this part of the arena.
 constexpr int64_t kLeastGainDivisor = 200;
 
-/// How long each stage of the search takes. A core does 50 to 200 million units a second, the fewer
+/// How long each stage of the search takes. A core does 30 to 200 million units a second, the fewer
 /// the larger the graph.
 struct Workload {
   int64_t descent = 0;

@@ -14,7 +14,7 @@ namespace reprise::planner {
 struct SearchOptions {
   /// Scales the iteration counts. Time is never measured, so plans are deterministic.
   double effort = 1;
-  /// Whether the first runs of the ops stay in the listed order.
+  /// Whether the first runs of the ops stay in the listed order. State updates may still move.
   bool keeps_order = false;
   /// If not set, the budget binds the largest sum of live bytes, `Plan::arena_bytes` is that sum,
   /// residents included, and a plan holds no offsets.
@@ -24,7 +24,8 @@ struct SearchOptions {
   std::vector<Schedule> seeds;
 };
 
-/// A larger budget never gives a costlier plan.
+/// If `packs` is set, a larger budget never gives a costlier plan. If not, a last stage aims at the
+/// budget itself, which gives cheaper plans but no such guarantee.
 class SearchSolver : public Solver {
  public:
   explicit SearchSolver(SearchOptions options = {}) : options_(std::move(options)) {}

@@ -151,10 +151,10 @@ TEST(PlacementTest, RandomSchedulesComputeTheRightBytesAndSurviveUnrolling) {
 TEST(PlacementTest, TransformerStepsPackTightlyAndSurviveUnrolling) {
   for (const bool clip : {false, true}) {
     const auto [graph, full] = makeTransformerStep({.clip = clip});
-    const Solution greedy = SearchSolver().solve(graph, 2020 * kMiB);
+    const Solution found = SearchSolver().solve(graph, 2020 * kMiB);
     for (const Plan& plan :
          {CheckpointSolver({}).solve(graph, {}).smallest,
-          CheckpointSolver(full).solve(graph, {}).smallest, greedy.plan.value(), greedy.smallest}) {
+          CheckpointSolver(full).solve(graph, {}).smallest, found.plan.value(), found.smallest}) {
       EXPECT_LT(wasteBytes(graph, plan), plan.arena_bytes / 500);
       expectSameWhenUnrolled(graph, plan);
     }
