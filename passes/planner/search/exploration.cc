@@ -13,7 +13,8 @@ constexpr int kPassRounds = 1 << kPassHalvings;
 constexpr double kMinDescentStep = 0.01;
 /// It is stuck after this many rounds in which even the highest price gained little.
 constexpr int kMaxFailures = 2;
-constexpr int kMinFloorRounds = 8;
+constexpr int kMinFloorRounds = 4;
+constexpr int kTidyingRounds = 6;
 
 constexpr int64_t kMaxPolishRounds = 32;
 constexpr int64_t kMinPolishRoundWorkPerOp = 2000;
@@ -70,13 +71,21 @@ void Exploration::descend(int64_t work) {
     if (annealer_->isPriceAtLimit() && 8 * gain_bytes < old_bytes - target_bytes) ++failures;
   }
 
-  for (int left = std::max(kPassRounds - rounds, kMinFloorRounds); left > 0; --left) {
+  for (int left = std::max(kPassRounds - kTidyingRounds - rounds, kMinFloorRounds); left > 0;
+       --left) {
     const int64_t floor_bytes = frontier_.points().front().peak_bytes;
     if (floor_bytes <= least_bytes) break;
     const bool is_fresh = dice_.fraction() < kFreshStartShare;
     restartFrom(is_fresh ? scheduleAbove(floor_bytes, 1) : frontier_.points().front().schedule);
     const int64_t target_bytes = scaled(floor_bytes - 1, 1 - (1 - factor) * dice_.fraction());
     annealer_->run({.target_bytes = target_bytes, .work = round_work, .heat = anyHeat()});
+  }
+
+  // The floor was reached at any price, with repeats that cost time and are hard to pack.
+  restartFrom(frontier_.points().front().schedule);
+  const int64_t floor_bytes = annealer_->peakBytes();
+  for (int round = 0; round < kTidyingRounds && annealer_->extraTicks() > 0; ++round) {
+    annealer_->run({.target_bytes = floor_bytes, .work = round_work, .heat = kPassHeat});
   }
 }
 

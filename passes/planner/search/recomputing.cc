@@ -45,8 +45,8 @@ std::optional<double> Recomputer::estimate(const Eviction& eviction) {
       std::ranges::pop_heap(revived_);
     }
     if (graph.op(id).once) continue;
-    if (!cone_.empty() && (bytes < eviction.small_bytes || (eviction.is_blind && dice_->oneIn(3))))
-      continue;
+    const bool is_kept = bytes < eviction.small_bytes || (eviction.is_blind && dice_->oneIn(3));
+    if (is_kept && !cone_.empty()) continue;
     cone_.push_back(id);
     draft_->charge(2 * kLookUpWork);
     if (!isRefunded(id, eviction)) ticks += graph.op(id).ticks;

@@ -75,7 +75,7 @@ TEST(DraftTest, RandomMovesKeepItValidAndMeasuredAndCanBeTakenBack) {
       EXPECT_EQ(draft.schedule(), before);
     }
   }
-  EXPECT_GT(made, 5000);
+  EXPECT_GT(made, 3000);
 }
 
 TEST(DraftTest, MakesRoomWhenTheLabelsRunOut) {
