@@ -54,6 +54,15 @@ Workload workloadOf(int op_count, const SearchOptions& options) {
           .polish = mix(0.75 + 0.25 * extra, 0.5)};
 }
 
+/// With clipping, all gradients wait for their norm, and dropping them means a second backward
+/// pass. Such plans take twice as long to run and are slow to pack, and the floor that they give
+/// is sought whatever the budget. So for a model they are part of a thorough search only.
+search::Rules rulesOf(const SearchOptions& options) {
+  constexpr double kThoroughEffort = 2;
+  return {.keeps_order = options.keeps_order,
+          .evicts_gradients = !options.packs || options.effort >= kThoroughEffort};
+}
+
 /// A schedule on offer.
 struct Candidate {
   const Schedule* schedule = nullptr;
@@ -146,7 +155,7 @@ class Chooser {
 
 Solution SearchSolver::solve(const Graph& graph, std::optional<int64_t> budget_bytes) const {
   const GraphIndex index(graph);
-  const search::SearchGraph search_graph(index, options_.keeps_order);
+  const search::SearchGraph search_graph(index, rulesOf(options_));
   const Workload workload = workloadOf(index.opCount(), options_);
   std::vector<Schedule> starts = options_.seeds;
   starts.push_back(baseOrder(index));

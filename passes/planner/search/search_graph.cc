@@ -69,8 +69,8 @@ double meanTransientBytes(const GraphIndex& index) {
 
 }  // namespace
 
-SearchGraph::SearchGraph(const GraphIndex& index, bool keeps_order)
-    : index_(&index), typical_bytes_(meanTransientBytes(index)) {
+SearchGraph::SearchGraph(const GraphIndex& index, const Rules& rules)
+    : index_(&index), rules_(rules), typical_bytes_(meanTransientBytes(index)) {
   std::vector<std::vector<OpId>> earlier_readers(index.opCount());
   size_t id_count = index.graph().results.size();
   size_t overwrite_count = 0;
@@ -97,7 +97,8 @@ SearchGraph::SearchGraph(const GraphIndex& index, bool keeps_order)
                     .ticks = 1 + static_cast<Ticks>(share * kTicksPerPass),
                     .workspace_bytes = index.workspaceBytes(id),
                     .once = op.once,
-                    .is_pinned = keeps_order && !index.isUpdate(id)});
+                    .is_update = index.isUpdate(id),
+                    .is_pinned = rules.keeps_order && !index.isUpdate(id)});
     for (const ValueId output : op.outputs) ops_.back().output_bytes += bytes(output);
     base_ticks_ += ops_.back().ticks;
     least_peak_bytes_ = std::max(least_peak_bytes_, leastBytes(index, ops_.back()));

@@ -28,18 +28,27 @@ struct SearchOp {
   int64_t output_bytes = 0;
   int64_t workspace_bytes = 0;
   bool once = false;
+  bool is_update = false;
   /// Whether the op's first run must stay where it is among those of the other pinned ops.
   bool is_pinned = false;
+};
+
+/// What the search may do, within what the graph allows.
+struct Rules {
+  bool keeps_order = false;
+  /// Whether a value that waits for a state update, as a gradient does, may be evicted.
+  bool evicts_gradients = true;
 };
 
 /// Refers to its index, which must outlive it.
 class SearchGraph {
  public:
-  SearchGraph(const GraphIndex& index, bool keeps_order);
+  SearchGraph(const GraphIndex& index, const Rules& rules);
   SearchGraph(const SearchGraph&) = delete;
   SearchGraph& operator=(const SearchGraph&) = delete;
 
   [[nodiscard]] const GraphIndex& index() const { return *index_; }
+  [[nodiscard]] const Rules& rules() const { return rules_; }
   [[nodiscard]] int opCount() const { return static_cast<int>(ops_.size()) - 1; }
   /// An op of no cost past the graph's own, which reads the results.
   [[nodiscard]] OpId endOp() const { return opCount(); }
@@ -62,6 +71,7 @@ class SearchGraph {
 
  private:
   const GraphIndex* index_;
+  Rules rules_;
   std::vector<SearchOp> ops_;
   /// What the ops' lists point into, so that neighbouring ops' lists share cache lines.
   std::vector<int32_t> ids_;

@@ -54,7 +54,7 @@ TEST(DraftTest, RandomMovesKeepItValidAndMeasuredAndCanBeTakenBack) {
       });
     }
     const GraphIndex index(graph);
-    const SearchGraph search_graph(index, /*keeps_order=*/seed % 4 == 0);
+    const SearchGraph search_graph(index, {.keeps_order = seed % 4 == 0});
     Draft draft(search_graph, baseOrder(index));
     const int64_t target_bytes = draft.measurePeakBytes() * 2 / 3;
     draft.setTarget(target_bytes);
@@ -81,7 +81,7 @@ TEST(DraftTest, RandomMovesKeepItValidAndMeasuredAndCanBeTakenBack) {
 TEST(DraftTest, MakesRoomWhenTheLabelsRunOut) {
   const Graph graph = {.values = {{8}}, .ops = {{.outputs = {0}}, {.inputs = {0}}}};
   const GraphIndex index(graph);
-  const SearchGraph search_graph(index, false);
+  const SearchGraph search_graph(index, {});
   Draft draft(search_graph, {0, 1});
   const Schedule repeat = {1};
   for (int i = 0; i < 200; ++i) draft.insert(repeat, draft.runs(1).front());

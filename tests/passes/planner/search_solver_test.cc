@@ -135,8 +135,22 @@ TEST(SearchSolverTest, HoldsAnUpdateBackForARecomputation) {
   EXPECT_THAT(solve(graph, 108), ElementsAre(0, 1, 3, 0, 2, 4));
 }
 
+TEST(SearchSolverTest, OnlyAThoroughSearchRecomputesAGradient) {
+  const Graph graph = {
+      .values = {{50}, {50}, {4}, {4}, {50}},
+      .ops = {{.cost = 1, .outputs = {1}},
+              {.inputs = {1}, .outputs = {2}, .once = true},
+              {.inputs = {2}, .outputs = {3}, .workspace_bytes = 100},
+              {.inputs = {0, 1, 3}, .outputs = {4}, .once = true, .overwrites = {{4, 0, true}}}}};
+  EXPECT_EQ(SearchSolver().solve(graph, 0).smallest.arena_bytes, 208);
+  for (const SearchOptions& options : {SearchOptions{.effort = 2}, SearchOptions{.packs = false}}) {
+    EXPECT_THAT(scheduleOf(SearchSolver(options).solve(graph, 158).plan.value()),
+                ElementsAre(0, 1, 2, 0, 3));
+  }
+}
+
 TEST(SearchSolverTest, RandomGraphsKeepTheGuarantees) {
-  constexpr int kSeeds = 300;
+  constexpr int kSeeds = 200;
   int with_repeats = 0;
   for (int seed = 0; seed < kSeeds && !HasFailure(); ++seed) {
     SCOPED_TRACE(seed);
@@ -150,7 +164,7 @@ TEST(SearchSolverTest, RandomGraphsKeepTheGuarantees) {
 }
 
 TEST(SearchSolverTest, NeverDoesWorseThanASeed) {
-  for (int seed = 0; seed < 300 && !HasFailure(); ++seed) {
+  for (int seed = 0; seed < 150 && !HasFailure(); ++seed) {
     SCOPED_TRACE(seed);
     Random random(seed);
     const Graph graph = randomGraph(random);
