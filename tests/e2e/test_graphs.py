@@ -1,10 +1,12 @@
 """Models that are written in the graph dialect."""
 
+import json
+
 import numpy as np
 import pytest
 from safetensors.numpy import save_file
 
-from cli import ROOT, compile_model, refusal
+from cli import ROOT, compile_model, refusal, run
 from models import PLAIN_SGD, read_weights, write_data
 
 REGRESSION = ROOT / "examples" / "regression" / "model.mlir"
@@ -62,6 +64,16 @@ def test_each_loss_and_its_gradient(reference, tmp_path):
     training = program.train(data, steps=1, lr=1, out=tmp_path / "out")
     assert training.losses == pytest.approx([loss], rel=1e-6)
     np.testing.assert_allclose(w - read_weights(tmp_path / "out")["w"], x.T @ error, atol=1e-6)
+
+    # The rows that fill up a last batch must not count, even if the loss can ignore no label.
+    halves = []
+    for rows in (slice(0, 2), slice(2, 6)):
+        write_data(data, x=x[rows], labels=labels[rows])
+        halves.append(json.loads(run("eval", program.path, data=data, json=True).stdout))
+    mean = np.average(
+        [half["loss"] for half in halves], weights=[half["labels"] for half in halves]
+    )
+    assert mean == pytest.approx(loss, rel=1e-5)
 
 
 def test_the_example_learns_as_people_save_it(tmp_path):
