@@ -13,7 +13,7 @@
 namespace reprise {
 namespace {
 
-/// About five seconds.
+/// About five seconds for some thousand buffers, and twice that for sixty thousand.
 constexpr double kWorkAtUnitEffort = 5e8;
 constexpr double kMostWork = 1e18;
 

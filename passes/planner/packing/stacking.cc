@@ -98,7 +98,7 @@ std::pair<Problem, Room> between(std::vector<Item> items, const Heap& below, con
   std::vector<int> cuts;
   for (const Item& item : items) cuts.insert(cuts.end(), {item.span.begin, item.span.end});
   std::ranges::sort(cuts);
-  cuts.erase(std::unique(cuts.begin(), cuts.end()), cuts.end());
+  cuts.erase(std::ranges::unique(cuts).begin(), cuts.end());
   const auto index = [&](int cut) {
     return static_cast<int>(std::ranges::lower_bound(cuts, cut) - cuts.begin());
   };
@@ -110,7 +110,8 @@ std::pair<Problem, Room> between(std::vector<Item> items, const Heap& below, con
     room.floor_bytes.push_back(below.highestBytes(span));
     room.ceiling_bytes.push_back(ceiling_bytes - above.highestBytes(span));
   }
-  return {{.items = std::move(items), .section_count = index(cuts.back())}, std::move(room)};
+  Problem problem{.items = std::move(items), .section_count = index(cuts.back())};
+  return {std::move(problem), std::move(room)};
 }
 
 }  // namespace
