@@ -100,9 +100,16 @@ absl::StatusOr<Model> buildDecoder(mlir::MLIRContext& context, const Decoder& de
     return badInput("%s: --seq is %d, but must be from 2 to the model's number of positions, %d",
                     std::string(source), seq, decoder.positions);
   }
+  int64_t batch = options.batch.value_or(1);
+  if (!isValidShape({batch, seq, decoder.attention.heads, decoder.attention.head_size})) {
+    return badInput(
+        "%s: a batch's queries would have more than 2^40 elements; use a smaller model, --batch or "
+        "--seq",
+        std::string(source));
+  }
 
   ModelBuilder m(context, options, decoder.names.base + ".", usualLoraTargets(decoder.names));
-  Tensor loss = Rows(m, decoder, options.batch.value_or(1), seq, options.packs).loss();
+  Tensor loss = Rows(m, decoder, batch, seq, options.packs).loss();
   if (options.generates) addGenerationEntries(m, decoder, seq);
   ASSIGN_OR_RETURN(Model model, m.finish(loss, schema::Objective::NextToken));
   if (options.generates) model.context_tokens = seq;

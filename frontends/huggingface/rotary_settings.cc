@@ -59,7 +59,8 @@ Rotary readRotary(Config& config, int64_t positions) {
   rotary.theta = numberAbove(rope.has("rope_theta") ? rope : config, "rope_theta", 1, 10000);
   int64_t original = config.count(kOriginalPositions, rope.count(kOriginalPositions, positions));
   std::string_view type_key = rope.has("rope_type") ? "rope_type" : "type";
-  std::string type = rope.text(type_key, "default");
+  // A factor with no type was meant to do something, so it must not be ignored.
+  std::string type = rope.text(type_key, rope.hasValue("factor") ? "" : "default");
   if (type == "linear") {
     rotary.slowdown = numberAbove(rope, "factor", 0);
   } else if (type == "llama3") {

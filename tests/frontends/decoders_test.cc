@@ -77,6 +77,7 @@ TEST(Decoders, RefuseWhatTheyCannotComputeByName) {
       {readLlama, R"({"rope_scaling": {"type": "linear"}})", "rope_scaling.factor"},
       {readLlama, R"({"rope_scaling": {"type": "llama3", "factor": 8}})",
        "rope_scaling.low_freq_factor"},
+      {readLlama, R"({"rope_scaling": {"factor": 2}})", "rope_scaling.type"},
       {readLlama, R"({"rope_scaling": "linear"})", "rope_scaling"},
       {readLlama, R"({"rope_theta": 0})", "rope_theta"},
       {readLlama, R"({"rope_interleaved": true})", "rope_interleaved"},
