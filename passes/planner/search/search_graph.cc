@@ -6,8 +6,8 @@
 namespace reprise::planner::search {
 namespace {
 
-/// What a run of every op comes to, whatever the unit of the graph's costs.
-constexpr double kTicksPerPass = 0x1p48;
+/// What a run of every op comes to, in any unit of cost. Millions of repeats still fit in `Ticks`.
+constexpr double kTicksPerPass = 0x1p40;
 
 /// Copies `items` to the end of a pool that has room for them.
 template <typename Item>

@@ -1,6 +1,7 @@
 #include "passes/planner/search/shifting.h"
 
 #include <algorithm>
+#include <iterator>
 
 namespace reprise::planner::search {
 namespace {
@@ -39,10 +40,8 @@ bool Shifter::advance(StepId step, StepId next, int max_steps) {
     const StepId moved = taken_[i];
     if (isPinned(moved, destination)) return false;
     const auto take_last_run = [&](OpId id) {
-      const std::span<const StepId> runs = draft_->runs(id);
-      const StepId run = *std::find_if(runs.rbegin(), runs.rend(), [&](StepId other) {
-        return draft_->label(other) < draft_->label(moved);
-      });
+      const auto is_before = [&](StepId run) { return draft_->label(run) < draft_->label(moved); };
+      const StepId run = *std::prev(std::ranges::partition_point(draft_->runs(id), is_before));
       if (draft_->label(run) >= destination) take(run);
       return std::ssize(taken_) <= max_steps;
     };
