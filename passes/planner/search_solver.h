@@ -13,7 +13,7 @@ namespace reprise::planner {
 
 struct SearchOptions {
   /// Scales the iteration counts. Time is never measured, so plans are deterministic. From 2 on, a
-  /// packed plan too may recompute the gradients that wait for their updates.
+  /// packed plan too may recompute the gradients that wait for their norm.
   double effort = 1;
   /// Whether the first runs of the ops stay in the listed order. State updates may still move.
   bool keeps_order = false;

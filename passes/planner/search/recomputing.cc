@@ -30,10 +30,7 @@ bool Recomputer::evict(const Eviction& eviction) {
 
 std::optional<double> Recomputer::estimate(const Eviction& eviction) {
   const SearchGraph& graph = draft_->graph();
-  if (!graph.rules().evicts_gradients &&
-      draft_->opAt(draft_->accessesFrom(eviction.value, eviction.focus).front().step).is_update) {
-    return std::nullopt;
-  }
+  if (graph.isProtected(eviction.value)) return std::nullopt;
   ++cone_number_;
   cone_.clear();
   revived_ = {{graph.producer(eviction.value), eviction.value}};

@@ -57,6 +57,32 @@ int64_t leastBytes(const GraphIndex& index, const SearchOp& op) {
   return bytes;
 }
 
+/// By value: whether an update reads it, and a scalar that most updates read depends on it. An
+/// update that is fused with its gradient reads activations, but no such scalar depends on those.
+std::vector<bool> findClippedGradients(const GraphIndex& index) {
+  constexpr int64_t kMaxScalarBytes = 8;
+  std::vector<int> update_reads(index.valueCount());
+  int update_count = 0;
+  for (OpId id = 0; id < index.opCount(); ++id) {
+    if (!index.isUpdate(id)) continue;
+    ++update_count;
+    for (const ValueId input : distinct(index.op(id).inputs)) ++update_reads[input];
+  }
+  std::vector<bool> feeds_scalar(index.valueCount());
+  const auto leads_to_scalar = [&](ValueId value) {
+    return feeds_scalar[value] || (2 * update_reads[value] > update_count &&
+                                   index.graph().values[value].bytes <= kMaxScalarBytes);
+  };
+  for (OpId id = index.opCount() - 1; id >= 0; --id) {
+    if (std::ranges::none_of(index.op(id).outputs, leads_to_scalar)) continue;
+    for (const ValueId input : index.op(id).inputs) feeds_scalar[input] = true;
+  }
+  for (ValueId value = 0; value < index.valueCount(); ++value) {
+    if (update_reads[value] == 0) feeds_scalar[value] = false;
+  }
+  return feeds_scalar;
+}
+
 double meanTransientBytes(const GraphIndex& index) {
   int64_t total_bytes = 0;
   int64_t count = 0;
@@ -70,7 +96,10 @@ double meanTransientBytes(const GraphIndex& index) {
 }  // namespace
 
 SearchGraph::SearchGraph(const GraphIndex& index, const Rules& rules)
-    : index_(&index), rules_(rules), typical_bytes_(meanTransientBytes(index)) {
+    : index_(&index),
+      is_protected_(rules.evicts_gradients ? std::vector<bool>(index.valueCount())
+                                           : findClippedGradients(index)),
+      typical_bytes_(meanTransientBytes(index)) {
   std::vector<std::vector<OpId>> earlier_readers(index.opCount());
   size_t id_count = index.graph().results.size();
   size_t overwrite_count = 0;
@@ -97,7 +126,6 @@ SearchGraph::SearchGraph(const GraphIndex& index, const Rules& rules)
                     .ticks = 1 + static_cast<Ticks>(share * kTicksPerPass),
                     .workspace_bytes = index.workspaceBytes(id),
                     .once = op.once,
-                    .is_update = index.isUpdate(id),
                     .is_pinned = rules.keeps_order && !index.isUpdate(id)});
     for (const ValueId output : op.outputs) ops_.back().output_bytes += bytes(output);
     base_ticks_ += ops_.back().ticks;

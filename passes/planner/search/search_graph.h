@@ -28,7 +28,6 @@ struct SearchOp {
   int64_t output_bytes = 0;
   int64_t workspace_bytes = 0;
   bool once = false;
-  bool is_update = false;
   /// Whether the op's first run must stay where it is among those of the other pinned ops.
   bool is_pinned = false;
 };
@@ -36,7 +35,7 @@ struct SearchOp {
 /// What the search may do, within what the graph allows.
 struct Rules {
   bool keeps_order = false;
-  /// Whether a value that waits for a state update, as a gradient does, may be evicted.
+  /// Whether a gradient may be evicted while it waits for the norm of all gradients.
   bool evicts_gradients = true;
 };
 
@@ -48,13 +47,14 @@ class SearchGraph {
   SearchGraph& operator=(const SearchGraph&) = delete;
 
   [[nodiscard]] const GraphIndex& index() const { return *index_; }
-  [[nodiscard]] const Rules& rules() const { return rules_; }
   [[nodiscard]] int opCount() const { return static_cast<int>(ops_.size()) - 1; }
   /// An op of no cost past the graph's own, which reads the results.
   [[nodiscard]] OpId endOp() const { return opCount(); }
   [[nodiscard]] const SearchOp& op(OpId id) const { return ops_[id]; }
   [[nodiscard]] OpId producer(ValueId value) const { return index_->producer(value); }
   [[nodiscard]] int64_t bytes(ValueId value) const { return index_->transientBytes(value); }
+  /// Whether the rules forbid evicting a value.
+  [[nodiscard]] bool isProtected(ValueId value) const { return is_protected_[value]; }
 
   /// The cost of running every op once.
   [[nodiscard]] Ticks baseTicks() const { return base_ticks_; }
@@ -71,7 +71,8 @@ class SearchGraph {
 
  private:
   const GraphIndex* index_;
-  Rules rules_;
+  /// By value.
+  std::vector<bool> is_protected_;
   std::vector<SearchOp> ops_;
   /// What the ops' lists point into, so that neighbouring ops' lists share cache lines.
   std::vector<int32_t> ids_;

@@ -149,6 +149,18 @@ TEST(SearchSolverTest, OnlyAThoroughSearchRecomputesAGradient) {
   }
 }
 
+TEST(SearchSolverTest, RecomputesAnActivationThatAFusedUpdateReads) {
+  const Graph graph = {
+      .values = {{50}, {50}, {12}, {12}, {50}, {4}},
+      .ops = {
+          {.outputs = {5}},
+          {.cost = 1, .outputs = {1}},
+          {.inputs = {1}, .outputs = {2}, .once = true},
+          {.inputs = {2, 5}, .outputs = {3}, .workspace_bytes = 100},
+          {.inputs = {0, 1, 3, 5}, .outputs = {4}, .once = true, .overwrites = {{4, 0, true}}}}};
+  EXPECT_EQ(SearchSolver().solve(graph, 0).smallest.arena_bytes, 178);
+}
+
 TEST(SearchSolverTest, RandomGraphsKeepTheGuarantees) {
   constexpr int kSeeds = 200;
   int with_repeats = 0;
