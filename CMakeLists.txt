@@ -7,6 +7,7 @@ option(REPRISE_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSaniti
 
 list(APPEND CMAKE_MODULE_PATH "${PROJECT_SOURCE_DIR}/cmake")
 include(Options)
+include(Libraries)
 include(Cuda)
 
 add_subdirectory(support)

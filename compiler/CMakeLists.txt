@@ -7,7 +7,7 @@ add_subdirectory(cuda/attention)
 file(READ cuda/devices.json devices_json)
 file(CONFIGURE OUTPUT cuda/devices.json.inc CONTENT "R\"json(@devices_json@)json\"" @ONLY)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS cuda/devices.json)
-add_library(reprise_cuda_devices STATIC cuda/device.cc)
+reprise_library(reprise_cuda_devices cuda/device.cc)
 target_link_libraries(reprise_cuda_devices PUBLIC reprise_support)
 
 # Upstream dialects are slow to parse, so the emitters reach them only through codegen/code.h and
@@ -53,14 +53,15 @@ reprise_mlir_library(reprise_compiler
 add_dependencies(reprise_compiler reprise_cpu_passes_inc reprise_cuda_passes_inc)
 target_include_directories(reprise_compiler SYSTEM PRIVATE ${LLD_INCLUDE_DIRS})
 
-add_library(reprise_plan_graph STATIC tools/plan_graph.cc)
+reprise_library(reprise_plan_graph tools/plan_graph.cc)
 target_link_libraries(reprise_plan_graph PUBLIC reprise_graph_file)
 
-add_library(reprise_pack_buffers STATIC tools/buffer_file.cc tools/pack_buffers.cc)
+reprise_library(reprise_pack_buffers tools/buffer_file.cc tools/pack_buffers.cc)
 target_link_libraries(reprise_pack_buffers PUBLIC reprise_planner reprise_support)
 
 find_package(CLI11 REQUIRED)
 add_executable(reprise-compile tools/reprise_compile.cc)
+reprise_use_common_headers(reprise-compile)
 target_link_libraries(reprise-compile
   PRIVATE reprise_compiler reprise_pack_buffers reprise_plan_graph CLI11::CLI11)
 target_compile_definitions(reprise-compile PRIVATE REPRISE_VERSION="${PROJECT_VERSION}")

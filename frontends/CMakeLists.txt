@@ -16,7 +16,7 @@ reprise_mlir_library(reprise_frontends
   LIBRARIES
     reprise_dialects reprise_format reprise_frontend_config reprise_hub reprise_training_configs)
 
-add_library(reprise_frontend_config STATIC
+reprise_library(reprise_frontend_config
   huggingface/config.cc
   huggingface/gpt2.cc
   huggingface/llama.cc
@@ -35,7 +35,7 @@ add_subdirectory(configs)
 
 find_package(CURL 7.82 REQUIRED)
 find_package(OpenSSL REQUIRED COMPONENTS Crypto)
-add_library(reprise_hub STATIC
+reprise_library(reprise_hub
   huggingface/hub.cc
   huggingface/hub/cache.cc
   huggingface/hub/download.cc

@@ -63,9 +63,7 @@ add_library(reprise_runtime_objects OBJECT
 target_link_libraries(reprise_runtime_objects
   PUBLIC reprise_format absl::flat_hash_map absl::function_ref
   PRIVATE PkgConfig::pcre2 PkgConfig::utf8proc PkgConfig::xxhash Threads::Threads ${CMAKE_DL_LIBS})
-target_precompile_headers(reprise_runtime_objects PRIVATE
-  <algorithm> <filesystem> <functional> <map> <memory> <span> <string> <vector>
-  <absl/status/statusor.h> <absl/strings/str_format.h> <flatbuffers/flatbuffers.h>)
+reprise_use_common_headers(reprise_runtime_objects)
 
 if(CUDAToolkit_FOUND)
   target_sources(reprise_runtime_objects PRIVATE
@@ -109,9 +107,7 @@ add_executable(reprise-run
   tools/train_loop.cc
   tools/train_start.cc)
 target_link_libraries(reprise-run PRIVATE reprise_runtime_objects CLI11::CLI11)
-target_precompile_headers(reprise-run PRIVATE
-  <algorithm> <filesystem> <functional> <map> <memory> <span> <string> <vector>
-  <absl/status/statusor.h> <absl/strings/str_format.h> <flatbuffers/flatbuffers.h>)
+reprise_use_common_headers(reprise-run)
 
 add_executable(reprise tools/reprise.cc)
 

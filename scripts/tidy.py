@@ -44,9 +44,16 @@ def read_dependencies(build: Path) -> dict[str, list[Path]]:
     return dependencies
 
 
-def without_precompiled_header(command: str) -> str:
-    """CMake marks all that it precompiles as system headers, which would hide our own."""
-    return re.sub(r' -Xclang -include(-pch)? -Xclang ("[^"]*"|\S+)', "", command)
+def with_own_header_visible(command: str, source: Path) -> str:
+    """Drops a precompiled header that holds the source's own header.
+
+    CMake marks all that it precompiles as system headers, in which nothing is reported.
+    """
+    for header in re.findall(r' -Xclang -include -Xclang ("[^"]*"|\S+)', command):
+        own = source.relative_to(ROOT).with_suffix(".h")
+        if f"<{own}>" in Path(*shlex.split(header)).read_text():
+            return re.sub(r' -Xclang -include(-pch)? -Xclang ("[^"]*"|\S+)', "", command)
+    return command
 
 
 def read_device_units(build: Path) -> list[Unit]:
@@ -69,7 +76,7 @@ def read_units(build: Path) -> list[Unit]:
         source = Path(entry["file"])
         if source.is_relative_to(build):
             continue
-        words = shlex.split(without_precompiled_header(entry["command"]))
+        words = shlex.split(with_own_header_visible(entry["command"], source))
         # CMake spells it: compiler, flags, -o, object, -c, source.
         _, *flags, _, object_file, _, _ = words
         inputs = dependencies.get(object_file)

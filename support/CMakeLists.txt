@@ -1,9 +1,7 @@
-find_package(absl REQUIRED GLOBAL)
-find_package(nlohmann_json 3.11 REQUIRED GLOBAL)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(utf8proc REQUIRED IMPORTED_TARGET GLOBAL libutf8proc)
 
-add_library(reprise_support STATIC
+reprise_library(reprise_support
   byte_size.cc
   dtype.cc
   file.cc

@@ -1,11 +1,19 @@
 find_package(GTest REQUIRED)
 include(GoogleTest)
 
+# A test's time goes to the libraries that it calls, so optimizing it would only slow the build.
+set(unoptimized $<$<CONFIG:Release>:-O0>)
+reprise_headers(reprise_test_headers ${REPRISE_COMMON_HEADERS} <gmock/gmock.h> <gtest/gtest.h>)
+target_link_libraries(reprise_test_headers PRIVATE GTest::gmock)
+target_compile_options(reprise_test_headers PRIVATE ${unoptimized})
+
 # reprise_test(NAME SOURCES file... LIBRARIES target...) builds one GoogleTest executable.
 function(reprise_test name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;LIBRARIES")
   add_executable(${name} ${arg_SOURCES})
   target_link_libraries(${name} PRIVATE ${arg_LIBRARIES} GTest::gmock GTest::gtest_main)
+  target_compile_options(${name} PRIVATE ${unoptimized})
+  target_precompile_headers(${name} REUSE_FROM reprise_test_headers)
   set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}")
   gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST)
 endfunction()

@@ -2,7 +2,7 @@ find_package(PkgConfig REQUIRED)
 find_package(tomlplusplus 3.3 REQUIRED)
 pkg_check_modules(yaml_cpp REQUIRED IMPORTED_TARGET GLOBAL yaml-cpp)
 
-add_library(reprise_training_configs STATIC
+reprise_library(reprise_training_configs
   decoder_config.cc
   document.cc
   flava.cc

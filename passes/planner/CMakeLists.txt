@@ -1,6 +1,4 @@
-find_package(absl REQUIRED)
-
-add_library(reprise_planner STATIC
+reprise_library(reprise_planner
   bounds/extra_cost.cc
   bounds/gathering.cc
   bounds/max_flow.cc
@@ -39,5 +37,5 @@ target_link_libraries(reprise_planner PUBLIC absl::status absl::statusor PRIVATE
 target_compile_options(reprise_planner PRIVATE -ffp-contract=off)
 
 # Apart, so that the planner itself needs no JSON.
-add_library(reprise_graph_file STATIC graph_file.cc graph_file_check.cc graph_file_reader.cc)
+reprise_library(reprise_graph_file graph_file.cc graph_file_check.cc graph_file_reader.cc)
 target_link_libraries(reprise_graph_file PUBLIC reprise_planner reprise_support)

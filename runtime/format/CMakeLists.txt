@@ -1,4 +1,3 @@
-find_package(FlatBuffers REQUIRED GLOBAL)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(xxhash REQUIRED IMPORTED_TARGET GLOBAL libxxhash)
 
@@ -9,7 +8,7 @@ add_custom_command(
   DEPENDS program.fbs
   VERBATIM)
 
-add_library(reprise_format STATIC
+reprise_library(reprise_format
   cuda_program.cc
   cuda_validation.cc
   program_file.cc

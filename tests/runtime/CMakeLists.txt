@@ -2,7 +2,7 @@
 add_library(toy_kernels MODULE toy_kernels.cc)
 set_target_properties(toy_kernels PROPERTIES LIBRARY_OUTPUT_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}")
 
-add_library(toy_program STATIC toy_program.cc)
+reprise_library(toy_program toy_program.cc)
 target_link_libraries(toy_program PUBLIC reprise_runtime reprise_testing)
 target_compile_definitions(toy_program PRIVATE TOY_KERNELS_PATH="$<TARGET_FILE:toy_kernels>")
 add_dependencies(toy_program toy_kernels)
@@ -13,7 +13,6 @@ reprise_test(runtime_test
           program_file_test.cc report_test.cc thread_pool_test.cc tokenizer_test.cc tools_test.cc
           trainer_test.cc weights_test.cc
   LIBRARIES toy_program)
-target_precompile_headers(runtime_test PRIVATE <tests/runtime/toy_program.h>)
 set_source_files_properties(tools_test.cc PROPERTIES
   COMPILE_DEFINITIONS REPRISE_PATH="$<TARGET_FILE:reprise>")
 add_dependencies(runtime_test reprise reprise-run)

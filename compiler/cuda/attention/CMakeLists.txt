@@ -43,5 +43,5 @@ add_custom_command(
   DEPENDS embed_modules.cmake ${ptx_files}
   VERBATIM)
 
-add_library(reprise_cuda_attention STATIC launches.cc "${CMAKE_CURRENT_BINARY_DIR}/modules.cc")
+reprise_library(reprise_cuda_attention launches.cc "${CMAKE_CURRENT_BINARY_DIR}/modules.cc")
 target_link_libraries(reprise_cuda_attention PUBLIC reprise_format)

@@ -1,7 +1,6 @@
 reprise_test(cuda_device_test
   SOURCES device_test.cc matmul_test.cc regression_program.cc tools_test.cc validation_test.cc
   LIBRARIES toy_program cuda_simulator cublaslt_simulator)
-target_precompile_headers(cuda_device_test PRIVATE <tests/cuda/device/regression_program.h>)
 # `dlopen` finds a library that is already loaded, so the runtime opens the simulator.
 target_link_options(cuda_device_test PRIVATE LINKER:--no-as-needed)
 set_property(SOURCE tools_test.cc PROPERTY COMPILE_DEFINITIONS

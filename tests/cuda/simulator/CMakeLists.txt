@@ -70,6 +70,3 @@ reprise_test(simulator_test
           tests/instruction_test.cc tests/toolkit_test.cc "${toolkit_kernels}"
   LIBRARIES cublaslt_simulator cuda_simulator)
 target_compile_definitions(simulator_test PRIVATE REPRISE_TOOLKIT_KERNELS="${toolkit_kernels}")
-# The time goes to the libraries, so optimizing the tests would only slow the build.
-target_compile_options(simulator_test PRIVATE -O0)
-target_precompile_headers(simulator_test PRIVATE <cuda.h> <gtest/gtest.h>)

@@ -1,22 +1,18 @@
+reprise_library(planner_testing exhaustive.cc random_graph.cc simulator.cc transformer_step.cc)
+target_link_libraries(planner_testing PUBLIC reprise_planner GTest::gmock)
+
 reprise_test(planner_test
   SOURCES
     checkpoint_solver_test.cc
-    exhaustive.cc
+    graph_file_test.cc
+    lower_bound_test.cc
+    packing_test.cc
     placement_test.cc
-    random_graph.cc
     search_parts_test.cc
     search_solver_test.cc
-    simulator.cc
-    transformer_step.cc
     validate_test.cc
     verifier_test.cc
-  LIBRARIES reprise_planner)
-
-reprise_test(planner_bounds_test
-  SOURCES exhaustive.cc graph_file_test.cc lower_bound_test.cc random_graph.cc transformer_step.cc
-  LIBRARIES reprise_graph_file)
-
-reprise_test(packing_test SOURCES packing_test.cc LIBRARIES reprise_planner)
+  LIBRARIES planner_testing reprise_graph_file)
 
 if(TARGET reprise_policy)
   reprise_test(policy_test SOURCES policy_test.cc LIBRARIES reprise_policy)
