@@ -2,7 +2,6 @@
 
 #include <cmath>
 
-#include "dialects/graph/backward.h"
 #include "dialects/graph/decompositions.h"
 #include "runtime/format/settings.h"
 #include "support/status.h"
@@ -130,10 +129,7 @@ void ModelBuilder::alias(Tensor parameter, StringRef name) {
 
 Tensor ModelBuilder::lookUp(Tensor table, Tensor indexes, std::optional<int64_t> padding_row) {
   Tensor rows = gather(table, indexes);
-  if (padding_row) {
-    Value(rows).getDefiningOp()->setDiscardableAttr(kPaddingRowAttribute,
-                                                    builder_.ops().getI64IntegerAttr(*padding_row));
-  }
+  if (padding_row) Value(rows).getDefiningOp<GatherOp>().setPaddingRow(*padding_row);
   return rows;
 }
 

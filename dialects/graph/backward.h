@@ -5,10 +5,6 @@
 
 namespace reprise::graph {
 
-/// On a `graph.gather`: a row of the table that gets no gradient from it, as with PyTorch's
-/// `padding_idx`.
-inline constexpr llvm::StringLiteral kPaddingRowAttribute = "graph.padding_row";
-
 /// Holds each value's gradient so far.
 class Backward {
  public:

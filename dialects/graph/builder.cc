@@ -173,7 +173,8 @@ Tensor rowLogSumExp(Tensor x) {
 Tensor gather(Tensor table, Tensor indexes) {
   Shape shape(indexes.shape());
   llvm::append_range(shape, table.shape().drop_front());
-  return table.builder().make<GatherOp>(table.type().clone(shape), table, indexes);
+  return table.builder().make<GatherOp>(table.type().clone(shape), table, indexes,
+                                        /*padding_row=*/nullptr);
 }
 
 Tensor scatterAdd(Tensor table, Tensor indexes, Tensor updates) {

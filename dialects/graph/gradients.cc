@@ -180,7 +180,7 @@ void ReduceOp::differentiate(Backward& b) {
 void GatherOp::differentiate(Backward& b) {
   Tensor g = b.gradientOf(getResult());
   Tensor indexes = b(getIndexes());
-  if (auto row = (*this)->getAttrOfType<mlir::IntegerAttr>(kPaddingRowAttribute)) {
+  if (mlir::IntegerAttr row = getPaddingRowAttr()) {
     Tensor is_padding = compare(Comparison::Equal, indexes, static_cast<double>(row.getInt()));
     g = select(alongRows(is_padding, g), 0, g);
   }

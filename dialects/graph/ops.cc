@@ -3,7 +3,6 @@
 #include "llvm/ADT/TypeSwitch.h"
 #include "mlir/IR/DialectImplementation.h"
 
-#include "dialects/graph/backward.h"
 #include "dialects/graph/dialect.cc.inc"
 #include "dialects/graph/enums.cc.inc"
 #include "dialects/graph/interfaces.cc.inc"
@@ -35,11 +34,6 @@ LogicalResult GraphDialect::verifyOperationAttribute(Operation* op,
   if (attribute.getName() == kTagAttribute) {
     if (isa<TagAttr>(attribute.getValue())) return success();
     return op->emitOpError("needs a #graph.tag as its graph.tag");
-  }
-  if (attribute.getName() == kPaddingRowAttribute) {
-    auto row = dyn_cast<mlir::IntegerAttr>(attribute.getValue());
-    if (isa<GatherOp>(op) && row && row.getType().isSignlessInteger(64)) return success();
-    return op->emitOpError("has a graph.padding_row, which must be an i64 on a graph.gather");
   }
   if (attribute.getName() == "graph.version") {
     auto version = dyn_cast<mlir::IntegerAttr>(attribute.getValue());

@@ -54,7 +54,7 @@ graph.variable input @ids : tensor<2xi32>
 graph.entry @train {
   %table = graph.load @table : tensor<5x3xf32>
   %ids = graph.load @ids : tensor<2xi32>
-  %rows = graph.gather %table, %ids {graph.padding_row = 1}
+  %rows = graph.gather %table, %ids {padding_row = 1}
       : (tensor<5x3xf32>, tensor<2xi32>) -> tensor<2x3xf32>
   %loss = graph.reduce sum %rows axes [0, 1] : (tensor<2x3xf32>) -> tensor<f32>
   graph.return %loss : tensor<f32>
