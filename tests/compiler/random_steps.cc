@@ -165,15 +165,18 @@ void expectEveryPlanToAgree(uint32_t seed, CompileOptions options) {
   EXPECT_TRUE(areClose(reference, expected, options.precision == "bf16" ? 2e-2 : 1e-4));
 
   options.recompute = "auto";
-  options.plans_only = true;
-  uint64_t least = graph.compile(options).summary->min_budget_bytes;
-  options.plans_only = false;
-  for (uint64_t budget : {least, (least + roomy.peak_bytes) / 2}) {
-    options.budget_bytes = budget;
+  for (bool keeps_order : {false, true}) {
+    options.keeps_order = keeps_order;
+    options.budget_bytes.reset();
+    options.plans_only = true;
+    options.budget_bytes = graph.compile(options).summary->min_budget_bytes;
+    options.plans_only = false;
     schema::ProgramT tight = graph.compile(options);
-    EXPECT_LE(tight.peak_bytes, budget);
+    EXPECT_LE(tight.peak_bytes, *options.budget_bytes);
     EXPECT_TRUE(areClose(runPoisoned(tight, variables, 2), reference, 0));
-    if (budget == least) EXPECT_GT(tight.summary->recompute_overhead, 0);
+    EXPECT_LT(tight.peak_bytes, roomy.peak_bytes);
+    // With a free order, reordering alone can reach the floor.
+    if (keeps_order) EXPECT_GT(tight.summary->recompute_overhead, 0);
   }
 }
 

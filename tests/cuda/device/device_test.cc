@@ -116,7 +116,7 @@ TEST(CudaDevice, InitializesSavesAndLoadsAsTheCpuDoes) {
   ASSERT_OK(runtime::initializeWeights(*saver, 3));
 
   const ScratchFolder folder;
-  ASSERT_OK(runtime::saveCheckpoint(*saver, {.data_rows = 1}, nullptr, folder.path()));
+  ASSERT_OK(runtime::saveCheckpoint(*saver, {.feed = {.data_rows = 1}}, {.folder = folder.path()}));
   const auto loader = instantiate(for_gpu);
   ASSERT_OK(must(runtime::Checkpoint::open(loader->program(), folder.path())).loadInto(*loader));
   EXPECT_TRUE(readVariable<uint16_t>(*loader, "large") == valuesOf<uint16_t>(*cpu, "large"));

@@ -122,17 +122,21 @@ void REPRISE_KERNEL_NAME(const Bf16* query, const Bf16* key, const Bf16* value,
     int diagonal = constants.is_causal ? first_query - first_key : kWarpKeys;
     if (is_masked || diagonal <= -kStepQueries) return;
 
-    uint32_t hidden = 0;
-    if (first_keys || diagonal < kWarpKeys - 1) [[unlikely]] {
-      hidden = hiddenScores(head, first_query, first_key, diagonal);
-    }
+    auto find_hidden = [&] {
+      if (first_keys || diagonal < kWarpKeys - 1) [[unlikely]] {
+        return hiddenScores(head, first_query, first_key, diagonal);
+      }
+      return uint32_t{0};
+    };
 
-    // Size 64 with dropout needs every register. In this order ptxas spills none.
+    // Size 64 needs every register. In these orders, with and without dropout, ptxas spills none.
+    uint32_t hidden = kHasDropout ? find_hidden() : 0;
     KeptWeights<kWarpKeys, kStepQueries> kept;
     if constexpr (kHasDropout) {
       kept = kept.ofKeys(dropout, Dropout::rowOf(head, first_query), first_key);
     }
     Scores grads = dotRows<kWarpKeys>(shared.value + warp_row, stage.output_grad);
+    if constexpr (!kHasDropout) hidden = find_hidden();
     Scores weights = dotRows<kWarpKeys>(shared.key + warp_row, stage.query);
     if (hidden != 0) [[unlikely]] {
       weights.forEach([&](float& score, int r, int c) {
