@@ -3,7 +3,7 @@ reprise_mlir_library(compiler_harness SOURCES harness.cc LIBRARIES reprise_compi
 reprise_library(compiler_cases execution.cc op_cases.cc random_steps.cc trials.cc)
 target_link_libraries(compiler_cases PUBLIC compiler_harness reprise_runtime)
 
-reprise_test(compiler_test
+reprise_test(compiler_test SHARDS 8
   SOURCES numerics_test.cc op_test.cc random_step_test.cc
   LIBRARIES compiler_cases)
 
@@ -12,6 +12,8 @@ target_link_libraries(reprise-export-cases PRIVATE compiler_cases)
 
 if(CUDAToolkit_FOUND)
   # Once these are loaded, the runtime finds them under the real libraries' names.
-  reprise_test(cuda_test SOURCES cuda_test.cc LIBRARIES compiler_cases cuda_simulator cublaslt_simulator)
+  reprise_test(cuda_test SHARDS 8
+    SOURCES cuda_test.cc
+    LIBRARIES compiler_cases cuda_simulator cublaslt_simulator)
   target_link_options(cuda_test PRIVATE LINKER:--no-as-needed)
 endif()

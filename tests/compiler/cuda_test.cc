@@ -59,8 +59,10 @@ TEST(CudaMemory, KernelsAtGpt2WidthsTouchLittleMoreThanTheyNeed) {
   auto config = folder.write(
       "gpt2.json",
       R"({"model_type": "gpt2", "n_layer": 1, "n_positions": 128, "vocab_size": 1024})");
-  schema::ProgramT program = must(compileModel(
-      config, {.model = {.batch = 2, .generates = false}, .target = "cuda", .precision = "bf16", .recompute = "none"}));
+  schema::ProgramT program = must(compileModel(config, {.model = {.batch = 2, .generates = false},
+                                                        .target = "cuda",
+                                                        .precision = "bf16",
+                                                        .recompute = "none"}));
   simulator::resetCounters();
   runPoisoned(program, {{std::string(format::kBiasCorrection1), {1}},
                         {std::string(format::kBiasCorrection2), {1}},

@@ -149,7 +149,9 @@ def test_compiling_is_reproducible_and_can_keep_its_stages(model, program, tmp_p
 def test_the_kernel_cache_changes_nothing_even_if_damaged(model, program, tmp_path):
     def compiled():
         path = tmp_path / "a.rpx"
-        return compile_model(model, path, **SHAPE, kernel_cache=tmp_path / "cache").path.read_bytes()
+        return compile_model(
+            model, path, **SHAPE, kernel_cache=tmp_path / "cache"
+        ).path.read_bytes()
 
     assert compiled() == program.path.read_bytes()
     cut, flipped, *others = sorted((tmp_path / "cache").glob("*/*"))
