@@ -16,13 +16,10 @@ bool isLargestInGeneration(const schema::ProgramT& program) {
 }
 
 /// Whether more searching could help.
-std::string judge(int64_t budget_bytes, int64_t lower_bound_bytes) {
-  if (budget_bytes < lower_bound_bytes) {
-    return absl::StrFormat("That is impossible: every plan needs at least %s.",
-                           formatBytes(lower_bound_bytes));
-  }
-  return absl::StrFormat("That was not reached, though only less than %s is proven impossible.",
-                         formatBytes(lower_bound_bytes));
+const char* judge(const schema::ProgramT& smallest) {
+  return smallest.budget_bytes < smallest.summary->budget_lower_bound_bytes
+             ? "That is impossible"
+             : "That was not reached, though it is not proven impossible";
 }
 
 std::string listRemedies(const schema::ProgramT& smallest, const CompileOptions& options) {
@@ -33,7 +30,9 @@ std::string listRemedies(const schema::ProgramT& smallest, const CompileOptions&
   if (options.recompute != "auto") {
     add("--recompute auto", "lets the planner recompute more");
   } else if (smallest.budget_bytes >= smallest.summary->budget_lower_bound_bytes) {
-    add("a higher --effort", "searches longer");
+    add("a higher --effort", options.clip_norm > 0 && options.effort < 2
+                                 ? "from 2 on, may compute clipped gradients twice, which is slow"
+                                 : "searches longer");
   }
   const schema::SummaryT& summary = *smallest.summary;
   auto gradient_bytes =
@@ -72,15 +71,16 @@ std::string listRemedies(const schema::ProgramT& smallest, const CompileOptions&
 absl::Status refuseBudget(const schema::ProgramT& smallest, const CompileOptions& options) {
   auto needed_bytes = static_cast<int64_t>(smallest.summary->min_budget_bytes);
   auto budget_bytes = static_cast<int64_t>(smallest.budget_bytes);
-  return absl::ResourceExhaustedError(absl::StrFormat(
-      "the step does not fit a budget of %s. %s\nThe smallest plan found needs %s more:\n%s"
-      "It compiles with --budget %s%s\nThese options would lower that:%s",
-      formatBytes(budget_bytes),
-      judge(budget_bytes, static_cast<int64_t>(smallest.summary->budget_lower_bound_bytes)),
-      formatBytes(needed_bytes - budget_bytes), format::formatMemory(*smallest.summary),
-      formatBudget(needed_bytes),
-      options.device.empty() ? "" : ", for a --device that has as much memory",
-      listRemedies(smallest, options)));
+  return absl::ResourceExhaustedError(
+      absl::StrFormat("the step does not fit a budget of %s. %s: every plan needs at least "
+                      "%s.\nThe smallest plan found needs %s more:\n%s"
+                      "It compiles with --budget %s%s\nThese options would lower that:%s",
+                      formatBytes(budget_bytes), judge(smallest),
+                      formatBytes(static_cast<int64_t>(smallest.summary->budget_lower_bound_bytes)),
+                      formatBytes(needed_bytes - budget_bytes),
+                      format::formatMemory(*smallest.summary), formatBudget(needed_bytes),
+                      options.device.empty() ? "" : ", for a --device that has as much memory",
+                      listRemedies(smallest, options)));
 }
 
 }  // namespace reprise

@@ -51,7 +51,7 @@ LogicalResult differentiate(EntryOp entry) {
   Backward backward(b, findActiveValues(entry, parameters));
   if (!backward.wants(loss)) {
     return end->emitError("the loss depends on no parameter, so there is nothing to train; ")
-           << "freeze less, or declare the weights as `graph.variable parameter`";
+           << "--freeze less or, in a .mlir file, declare a `graph.variable parameter`";
   }
   auto forward = llvm::to_vector(llvm::make_pointer_range(entry.getBody()->without_terminator()));
 

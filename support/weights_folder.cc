@@ -46,6 +46,19 @@ absl::StatusOr<StoredTensors> readAllHeaders(const fs::path& folder) {
   return tensors;
 }
 
+UnusedTensors countUnused(StoredTensors tensors, const std::vector<ExpectedTensor>& expected) {
+  for (const ExpectedTensor& wanted : expected) {
+    tensors.erase(wanted.name);
+    for (const std::string& alias : wanted.aliases) tensors.erase(alias);
+  }
+  // Older files also hold masks and tables that follow from the config.
+  std::erase_if(tensors, [](const auto& entry) {
+    const auto ends = {".attn.bias", ".masked_bias", ".position_ids", ".inv_freq"};
+    return std::ranges::any_of(ends, [&](const char* end) { return entry.first.ends_with(end); });
+  });
+  return {std::ssize(tensors), tensors.empty() ? "" : tensors.begin()->first};
+}
+
 }  // namespace
 
 absl::StatusOr<std::set<std::string>> readShardNames(const fs::path& index) {
@@ -117,13 +130,13 @@ absl::Status checkElementClass(const StoredTensor& tensor, const ExpectedTensor&
 }
 
 absl::StatusOr<std::vector<std::optional<StoredTensor>>> findWeights(
-    const fs::path& folder, const std::vector<ExpectedTensor>& expected) {
+    const fs::path& folder, const std::vector<ExpectedTensor>& expected, UnusedTensors* unused) {
   ASSIGN_OR_RETURN(const bool has_weights, hasWeights(folder));
   if (!has_weights) {
     return badInput("%s has neither %s nor %s", folder.string(), kWeightsFileName,
                     kShardIndexFileName);
   }
-  ASSIGN_OR_RETURN(const StoredTensors tensors, readAllHeaders(folder));
+  ASSIGN_OR_RETURN(StoredTensors tensors, readAllHeaders(folder));
   std::vector<std::optional<StoredTensor>> found;
   found.reserve(expected.size());
   for (const ExpectedTensor& wanted : expected) {
@@ -143,6 +156,7 @@ absl::StatusOr<std::vector<std::optional<StoredTensor>>> findWeights(
     }
     found.emplace_back(*tensor);
   }
+  if (unused != nullptr) *unused = countUnused(std::move(tensors), expected);
   return found;
 }
 

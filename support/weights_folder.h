@@ -29,6 +29,12 @@ struct ExpectedTensor {
   bool is_optional = false;
 };
 
+/// The tensors of a folder that nothing expects, which hint at another model's weights.
+struct UnusedTensors {
+  int64_t count = 0;
+  std::string first_name;
+};
+
 /// The files that a shard index names, each checked to lie in the index's own folder.
 absl::StatusOr<std::set<std::string>> readShardNames(const std::filesystem::path& index);
 
@@ -37,9 +43,10 @@ absl::StatusOr<std::set<std::string>> readShardNames(const std::filesystem::path
 absl::StatusOr<bool> hasWeights(const std::filesystem::path& folder);
 
 /// Finds each of `expected` and checks its shape and type, from headers alone. Only an optional one
-/// may come back empty. Other tensors are ignored.
+/// may come back empty. Other tensors are only counted.
 absl::StatusOr<std::vector<std::optional<StoredTensor>>> findWeights(
-    const std::filesystem::path& folder, const std::vector<ExpectedTensor>& expected);
+    const std::filesystem::path& folder, const std::vector<ExpectedTensor>& expected,
+    UnusedTensors* unused = nullptr);
 
 /// `findWeights`, for callers that only want the verdict.
 absl::Status checkWeights(const std::filesystem::path& folder,

@@ -71,7 +71,12 @@ absl::Status refuse(const GraphFile& file, const CheckedPlan& smallest,
   absl::StrAppendFormat(&text, "The smallest plan found needs %s", formatBytes(figures.peak_bytes));
   if (figures.peak_step >= 0) text += ", at " + file.names.describeOp(schedule[figures.peak_step]);
   absl::StrAppendFormat(&text, ". It works with --budget %d", figures.peak_bytes);
-  if (!is_impossible) text += "\nA higher --effort may find a smaller one";
+  if (!is_impossible) {
+    absl::StrAppendFormat(&text,
+                          "\nA higher --effort may find a smaller one, but none of more than %d "
+                          "steps for each op",
+                          planner::kMaxStepsPerOp);
+  }
   if (options.keeps_order) text += "\nWithout --keep-order, another order may need less";
   return absl::ResourceExhaustedError(text);
 }

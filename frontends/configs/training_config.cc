@@ -48,7 +48,8 @@ absl::Status refuseUnknown(const json& root, const std::string& file_name) {
   }
   return badInput(
       "%s describes no model; give a Hugging Face config, which is a JSON object with a "
-      "\"model_type\", or a training config of OLMo, NeMo's GPT, prime or FLAVA",
+      "\"model_type\", or a training config of OLMo, NeMo's GPT, prime or FLAVA. A graph for "
+      "`plan` has \"values\" and \"ops\", and is a file, not a pipe",
       file_name);
 }
 

@@ -73,6 +73,14 @@ absl::StatusOr<bool> Checkpoint::existsIn(const fs::path& folder) {
   return entryExists(folder / kStateFileName);
 }
 
+std::optional<StateMetadata> Checkpoint::peek(const fs::path& folder) {
+  if (folder.empty()) return std::nullopt;
+  const absl::StatusOr<SafetensorsFile> saved = openSafetensors(folder / kStateFileName);
+  if (!saved.ok()) return std::nullopt;
+  absl::StatusOr<StateMetadata> metadata = decodeStateMetadata(*saved);
+  return metadata.ok() ? std::optional(*std::move(metadata)) : std::nullopt;
+}
+
 absl::StatusOr<Checkpoint> Checkpoint::open(const Program& program, const fs::path& folder,
                                             const fs::path& base) {
   RETURN_IF_ERROR(FolderUpdate::finishInterrupted(folder));

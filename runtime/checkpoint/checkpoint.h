@@ -2,6 +2,7 @@
 #pragma once
 
 #include <filesystem>
+#include <optional>
 #include <utility>
 
 #include "absl/status/statusor.h"
@@ -15,6 +16,9 @@ namespace reprise::runtime {
 class Checkpoint {
  public:
   static absl::StatusOr<bool> existsIn(const std::filesystem::path& folder);
+
+  /// What the state file says of its run, unchecked; nothing if there is none that can be read.
+  static std::optional<StateMetadata> peek(const std::filesystem::path& folder);
 
   /// Reads both files through once, to check their checksums. `base`, unless empty, is where the
   /// base model of an adapter has moved to.

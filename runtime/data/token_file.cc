@@ -104,6 +104,23 @@ bool seemsUint32(std::string_view head, int64_t id_limit) {
   return 4 * std::ranges::count_if(ids, is_plausible) > 3 * std::ssize(ids);
 }
 
+/// NumPy's default type. Narrower ids would pass for these only if every second one were 0.
+bool seemsInt64(std::string_view head, int64_t id_limit) {
+  constexpr int64_t kLeastEvidence = 8;
+  std::vector<int64_t> ids(head.size() / sizeof(int64_t));
+  decodeIntegers(DType::kI64, asBytes(head).data(), ids);
+  const auto count =
+      std::ranges::count_if(ids, [&](int64_t id) { return id > 0 && id < id_limit; });
+  return count >= kLeastEvidence && 4 * count > 3 * (std::ssize(ids) - std::ranges::count(ids, 0));
+}
+
+DType bareType(const std::string& extension, std::string_view head, int64_t id_limit) {
+  if (extension.ends_with("16")) return DType::kU16;
+  if (extension.ends_with("32")) return DType::kU32;
+  if (seemsInt64(head, id_limit)) return DType::kI64;
+  return seemsUint32(head, id_limit) ? DType::kU32 : DType::kU16;
+}
+
 }  // namespace
 
 absl::StatusOr<StoredTensor> tokenizeToFile(TextReader& reader, const Tokenizer& tokenizer,
@@ -137,10 +154,7 @@ absl::StatusOr<StoredTensor> openTokenFile(File file, int64_t id_limit) {
   if (head.starts_with(kNumpyMagic)) return openNumpy(std::move(file), head, bytes);
 
   // OLMo's tools write bare ids to files that are named .npy.
-  const std::string extension = std::filesystem::path(file.name()).extension().string();
-  const bool is_wide =
-      extension.ends_with("32") || (!extension.ends_with("16") && seemsUint32(head, id_limit));
-  const DType dtype = is_wide ? DType::kU32 : DType::kU16;
+  const DType dtype = bareType(std::filesystem::path(file.name()).extension(), head, id_limit);
   if (bytes % dtypeBytes(dtype) != 0) {
     return badInput("%s has %s, which is no whole number of %d-bit token ids; is it cut short?",
                     file.name(), formatCount(bytes, "byte"), 8 * dtypeBytes(dtype));

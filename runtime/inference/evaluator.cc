@@ -2,12 +2,38 @@
 
 #include <algorithm>
 #include <cmath>
+#include <vector>
 
 #include "runtime/data/batches.h"
 #include "runtime/format/settings.h"
 #include "support/status.h"
 
 namespace reprise::runtime {
+namespace {
+
+absl::Status noLabels() {
+  return badInput("every label is ignored, so there is no loss to measure");
+}
+
+/// Stops at the first label that counts, which is nearly always in the first row.
+absl::Status checkHasLabels(const Dataset& dataset, int64_t rows) {
+  const BatchLayout& layout = dataset.layout();
+  const auto labels = std::ranges::find_if(layout.inputs, &schema::Variable::allows_ignored);
+  if (std::ranges::count_if(layout.inputs, &schema::Variable::allows_ignored) != 1 ||
+      (*labels)->element_type() != schema::ElementType::I32) {
+    return absl::OkStatus();
+  }
+  std::vector<int32_t> ids(format::variableBytes(**labels) / layout.rows / sizeof(int32_t));
+  for (int64_t row = 0; row < rows; ++row) {
+    RETURN_IF_ERROR(dataset.readRow({.row = row, .is_single_pass = true},
+                                    labels - layout.inputs.begin(),
+                                    std::as_writable_bytes(std::span(ids))));
+    if (std::ranges::max(ids) >= 0) return absl::OkStatus();
+  }
+  return noLabels();
+}
+
+}  // namespace
 
 absl::StatusOr<Evaluator> Evaluator::create(Instance& instance, const Dataset& dataset,
                                             std::optional<int64_t> max_batches) {
@@ -20,6 +46,7 @@ absl::StatusOr<Evaluator> Evaluator::create(Instance& instance, const Dataset& d
     return badInput("%s has no entry point '%s' with a loss; compile the model again", file.name(),
                     format::kEvalEntry);
   }
+  RETURN_IF_ERROR(checkHasLabels(dataset, evaluator.rows_));
   return evaluator;
 }
 
@@ -50,7 +77,7 @@ absl::StatusOr<Evaluation> Evaluator::run(absl::FunctionRef<bool(int64_t rows_do
     RETURN_IF_ERROR(add(rows_, static_cast<double>(rows_ - rows_run) / layout.rows));
   }
   const int64_t labels = std::llround(total.weight);
-  if (labels < 1) return badInput("every label is ignored, so there is no loss to measure");
+  if (labels < 1) return noLabels();
   return Evaluation{.loss = total.loss / total.weight, .labels = labels, .rows = rows_};
 }
 

@@ -33,13 +33,14 @@ absl::Status runEval(const EvalOptions& options) {
   ASSIGN_OR_RETURN(DataSource source,
                    DataSource::create(program, options.run.tokenizer, weights.folder()));
   ASSIGN_OR_RETURN(const std::unique_ptr<Dataset> dataset, openAndNote(source, options.data));
-  ASSIGN_OR_RETURN(Evaluator evaluator, Evaluator::create(*instance, *dataset, options.batches));
+  absl::StatusOr<Evaluator> evaluator = Evaluator::create(*instance, *dataset, options.batches);
+  RETURN_IF_ERROR(withContext(evaluator.status(), "evaluating on %s", options.data));
   printField(stderr, "Weights", describeWeights(weights));
   printField(stderr, "Data", absl::StrFormat("%s: %s", options.data, dataset->describe()));
   makeRoomForArena(source);
   RETURN_IF_ERROR(weights.loadInto(*instance, options.seed));
 
-  const absl::StatusOr<Evaluation> result = runWithProgress(evaluator);
+  const absl::StatusOr<Evaluation> result = runWithProgress(*evaluator);
   RETURN_IF_ERROR(withContext(result.status(), "evaluating on %s", options.data));
   if (!std::isfinite(result->loss)) {
     return runFailure("the loss is not finite; look for such values in the weights and the data");

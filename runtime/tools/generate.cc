@@ -33,6 +33,20 @@ absl::Status printNow(std::string_view text) {
                                   : runFailure("cannot write to standard output");
 }
 
+/// Keeps a slip from destroying weights or data.
+absl::Status checkHoldsOnlyLogits(const std::string& path) {
+  std::error_code error;
+  if (!std::filesystem::is_regular_file(path, error) || std::filesystem::is_empty(path, error)) {
+    return absl::OkStatus();
+  }
+  const absl::StatusOr<SafetensorsFile> file = openSafetensors(path);
+  if (file.ok() && file->tensors.size() == 1 && file->tensors.contains("logits")) {
+    return absl::OkStatus();
+  }
+  return badInput("--logits %s would overwrite a file of something else; choose another name",
+                  path);
+}
+
 /// The header needs the count of rows, which is why they wait in `rows` until the text has ended.
 absl::Status saveLogits(const File& rows, int64_t tokens, int64_t vocabulary,
                         const std::string& path) {
@@ -71,6 +85,7 @@ absl::Status runGenerate(const GenerateOptions& options) {
     printNotice("%s has no weights, so they are random", options.run.program);
   std::optional<File> logits;
   if (!options.logits.empty()) {
+    RETURN_IF_ERROR(checkHoldsOnlyLogits(options.logits));
     ASSIGN_OR_RETURN(logits, File::createTemporary());
   }
   makeRoomForArena(source);

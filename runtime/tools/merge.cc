@@ -1,5 +1,6 @@
 // `reprise merge`: a model with its adapter folded into the weights.
 #include "runtime/checkpoint/save.h"
+#include "runtime/checkpoint/state_metadata.h"
 #include "runtime/tools/commands.h"
 #include "runtime/tools/console.h"
 #include "runtime/tools/setup.h"
@@ -24,6 +25,9 @@ absl::Status runMerge(const MergeOptions& options) {
                          .origin = &weights,
                          .tokenizer = source.outsideTokenizer()};
   RETURN_IF_ERROR(checkSparesOriginals(program, weights, options.run, options.out));
+  if (entryExists(save.folder / kStateFileName)) {
+    return badInput("--out %s holds a run of `train`; choose another folder", options.out);
+  }
   RETURN_IF_ERROR(checkCanSave(program, save));
   printField(stderr, "Weights", describeWeights(weights));
   makeRoomForArena(source);

@@ -2,12 +2,34 @@
 
 #include <vector>
 
+#include "runtime/checkpoint/checkpoint.h"
 #include "runtime/cpu/machine.h"
 #include "runtime/tools/console.h"
 #include "runtime/weights/locate.h"
 #include "support/status.h"
 
 namespace reprise::runtime {
+namespace {
+
+/// An adapter that was trained on other weights than the program's goes back onto those, unless
+/// --weights names a base.
+absl::StatusOr<StoredWeights> locateWithOwnBase(const Program& program, const RunOptions& options) {
+  ASSIGN_OR_RETURN(StoredWeights weights,
+                   locateWeights(program, {options.weights, options.adapter}));
+  const std::optional<StateMetadata> saved = Checkpoint::peek(weights.adapterFolder());
+  const bool names_base =
+      !options.weights.empty() &&
+      (!options.adapter.empty() || isSameFolder(options.weights, weights.folder()));
+  if (names_base || !saved || saved->base_folder.empty()) return weights;
+  absl::StatusOr<StoredWeights> own =
+      locateWeights(program, {saved->base_folder, weights.adapterFolder()});
+  RETURN_IF_ERROR(withContext(own.status(),
+                              "the base of the adapter in %s needs naming with --weights",
+                              weights.adapterFolder().string()));
+  return own;
+}
+
+}  // namespace
 
 absl::StatusOr<std::unique_ptr<Instance>> openInstance(const RunOptions& options) {
   ASSIGN_OR_RETURN(const std::shared_ptr<const Program> program, Program::load(options.program));
@@ -22,9 +44,12 @@ absl::StatusOr<std::unique_ptr<Instance>> openInstance(const RunOptions& options
 }
 
 absl::StatusOr<StoredWeights> locateAndNote(const Program& program, const RunOptions& options) {
-  ASSIGN_OR_RETURN(StoredWeights weights,
-                   locateWeights(program, {options.weights, options.adapter}));
+  ASSIGN_OR_RETURN(StoredWeights weights, locateWithOwnBase(program, options));
   if (weights.folder().empty()) return weights;
+  if (const UnusedTensors& unused = weights.unused(); unused.count > 0) {
+    printNotice("%s has %s that the model does not use, such as %s", weights.folder().string(),
+                formatCount(unused.count, "tensor"), quote(unused.first_name));
+  }
   std::vector<const schema::Variable*> missing = weights.missing();
   if (const schema::Adapter* adapter = program.description().adapter()) {
     for (const schema::AdaptedWeight* adapted : *adapter->weights()) {
@@ -50,8 +75,11 @@ std::string describeWeights(const StoredWeights& weights) {
 
 absl::Status checkSparesOriginals(const Program& program, const StoredWeights& weights,
                                   const RunOptions& options, const std::string& out) {
-  if (isSameFolder(out, weights.folder()) || isSameFolder(out, weights.adapterFolder()) ||
-      isSameFolder(out, options.weights) ||
+  if (isSameFolder(out, weights.adapterFolder())) {
+    return badInput("--out %s would overwrite the adapter that is read; choose another folder",
+                    out);
+  }
+  if (isSameFolder(out, weights.folder()) || isSameFolder(out, options.weights) ||
       isSameFolder(out, format::view(program.description().weights_path()))) {
     return badInput("--out %s would overwrite the model's original weights; choose another folder",
                     out);

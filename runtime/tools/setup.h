@@ -15,7 +15,7 @@ namespace reprise::runtime {
 /// Loads the program and opens its device.
 absl::StatusOr<std::unique_ptr<Instance>> openInstance(const RunOptions& options);
 
-/// Notes the parameters that the files lack, apart from a new adapter.
+/// Notes the parameters that the files lack, apart from a new adapter, and the tensors left over.
 absl::StatusOr<StoredWeights> locateAndNote(const Program& program, const RunOptions& options);
 
 std::string describeWeights(const StoredWeights& weights);

@@ -28,8 +28,6 @@ void onSignal(int number) {
   if (deadline_milliseconds.compare_exchange_strong(deadline,
                                                     now_milliseconds + kRepeatMilliseconds)) {
     first_signal = number;
-    // Ctrl-C also ends a `tee` that reads our output, which must not prevent the save.
-    std::signal(SIGPIPE, SIG_IGN);
     constexpr std::string_view kNote =
         "\nreprise: note: saving after this step; interrupt again to stop without saving\n";
     [[maybe_unused]] const ssize_t written = write(STDERR_FILENO, kNote.data(), kNote.size());
@@ -47,6 +45,8 @@ void catchStopSignals() {
   action.sa_handler = onSignal;
   action.sa_flags = SA_RESTART;
   for (const int number : {SIGINT, SIGTERM}) sigaction(number, &action, nullptr);
+  // The end of a `head` or a `tee` that reads our output must not prevent the save.
+  std::signal(SIGPIPE, SIG_IGN);
 }
 
 int stopSignal() { return first_signal; }

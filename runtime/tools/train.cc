@@ -88,8 +88,10 @@ absl::Status runTrain(const TrainOptions& options) {
   std::unique_ptr<Dataset> validation_data;
   if (!options.validation_data.empty()) {
     ASSIGN_OR_RETURN(validation_data, openAndNote(source, options.validation_data));
-    ASSIGN_OR_RETURN(interludes.validation,
-                     Evaluator::create(*instance, *validation_data, options.validation_batches));
+    const absl::StatusOr<Evaluator> evaluator =
+        Evaluator::create(*instance, *validation_data, options.validation_batches);
+    RETURN_IF_ERROR(withContext(evaluator.status(), "validating on %s", options.validation_data));
+    interludes.validation = *evaluator;
   }
   ASSIGN_OR_RETURN(const std::unique_ptr<Dataset> dataset, openAndNote(source, options.data));
   ASSIGN_OR_RETURN(const Feed feed, describeFeed(program, *dataset));

@@ -46,28 +46,29 @@ class Loop {
 
   absl::Status run() {
     const int64_t last_step = std::min(total_steps_, options_.stop_after.value_or(total_steps_));
-    while (stepsDone() < last_step && stopSignal() == 0) {
+    while (stepsDone() < last_step && !isStopping()) {
       RETURN_IF_ERROR(step());
       if (options_.save_every && isDue(*options_.save_every)) RETURN_IF_ERROR(save());
     }
     progress_.endLine();
     if (profiler_) std::fputs(profiler_->report().c_str(), stderr);
-    if (!interludes_.save) return checkFinite(instance_, stepsDone());
+    if (!interludes_.save) return failure_.ok() ? checkFinite(instance_, stepsDone()) : failure_;
     RETURN_IF_ERROR(save());
     printField(stderr, "Saved",
                stepsDone() == total_steps_
                    ? options_.out
                    : absl::StrFormat("%s, after step %d of %d; go on with --resume %s",
                                      options_.out, stepsDone(), total_steps_, options_.out));
-    return absl::OkStatus();
+    return failure_;
   }
 
  private:
   int64_t stepsDone() const { return trainer_.state().steps_done; }
+  bool isStopping() const { return stopSignal() != 0 || !failure_.ok(); }
 
   /// Counts from the start of the whole run, so that resuming does not shift anything.
   bool isDue(int64_t interval_steps) const {
-    return stopSignal() == 0 && (stepsDone() % interval_steps == 0 || stepsDone() == total_steps_);
+    return !isStopping() && (stepsDone() % interval_steps == 0 || stepsDone() == total_steps_);
   }
 
   absl::Status step() {
@@ -81,17 +82,16 @@ class Loop {
     metrics.seconds = std::chrono::duration<double>(Clock::now() - start).count();
     progress_.stepDone(metrics.step, metrics.loss, metrics.seconds);
 
-    if (interludes_.validation && isDue(options_.validate_every)) {
-      RETURN_IF_ERROR(unlessStopping(validate(metrics)));
-    }
-    RETURN_IF_ERROR(unlessStopping(report(metrics)));
-    if (interludes_.sample && isDue(options_.sample_every)) return unlessStopping(sample());
+    if (interludes_.validation && isDue(options_.validate_every)) stopIfFailed(validate(metrics));
+    stopIfFailed(report(metrics));
+    if (interludes_.sample && isDue(options_.sample_every)) stopIfFailed(sample());
     return absl::OkStatus();
   }
 
-  /// Once a signal has come, nothing but a failed step may stand in the way of the save.
-  static absl::Status unlessStopping(const absl::Status& status) {
-    return stopSignal() != 0 ? absl::OkStatus() : status;
+  /// Nothing but a failed step may stand in the way of the save. After a signal, a failure is only
+  /// its echo.
+  void stopIfFailed(const absl::Status& status) {
+    if (!isStopping()) failure_ = status;
   }
 
   absl::Status validate(StepMetrics& metrics) {
@@ -108,7 +108,7 @@ class Loop {
     const MetricsLine line(metrics);
     if (options_.json) {
       absl::PrintF("%s", line.text());
-      std::fflush(stdout);
+      if (std::fflush(stdout) != 0) stopIfFailed(runFailure("cannot write to standard output"));
     }
     return interludes_.metrics ? interludes_.metrics->append(line) : absl::OkStatus();
   }
@@ -126,7 +126,7 @@ class Loop {
 
   absl::Status save() {
     if (saved_step_ == stepsDone()) return absl::OkStatus();
-    if (interludes_.metrics) RETURN_IF_ERROR(unlessStopping(interludes_.metrics->sync()));
+    if (interludes_.metrics) stopIfFailed(interludes_.metrics->sync());
     RETURN_IF_ERROR(saveCheckpoint(instance_, trainer_.state(), *interludes_.save));
     saved_step_ = stepsDone();
     return absl::OkStatus();
@@ -140,6 +140,8 @@ class Loop {
   Progress progress_;
   std::optional<Profiler> profiler_;
   std::optional<int64_t> saved_step_;
+  /// Of what happens between steps.
+  absl::Status failure_;
 };
 
 }  // namespace

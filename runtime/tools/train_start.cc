@@ -49,6 +49,23 @@ absl::StatusOr<int64_t> chooseTotalSteps(const TrainOptions& options, const Trai
                   steps);
 }
 
+/// A new run into the folder of an unfinished one has most likely just forgotten --resume.
+absl::Status checkReplaces(const std::string& out, bool resumes) {
+  if (out.empty()) return absl::OkStatus();
+  const std::optional<StateMetadata> saved = Checkpoint::peek(out);
+  if (saved && !resumes && saved->state.steps_done < saved->state.settings.schedule.total_steps) {
+    return badInput(
+        "--out %s holds an unfinished run, at step %d of %d; continue it with --resume %s, choose "
+        "another folder, or delete it",
+        out, saved->state.steps_done, saved->state.settings.schedule.total_steps, out);
+  }
+  if (saved || entryExists(std::filesystem::path(out) / kWeightsFileName)) {
+    printNotice("%s already holds %s, which the first save will replace", out,
+                saved ? "a run" : "a model");
+  }
+  return absl::OkStatus();
+}
+
 }  // namespace
 
 absl::StatusOr<StartingPoint> StartingPoint::find(const TrainOptions& options,
@@ -68,6 +85,7 @@ absl::StatusOr<StartingPoint> StartingPoint::find(const TrainOptions& options,
     if (isSameFolder(options.out, start.folder_)) return start;
   }
   RETURN_IF_ERROR(checkSparesOriginals(program, start.weights(), options.run, options.out));
+  RETURN_IF_ERROR(checkReplaces(options.out, start.checkpoint_.has_value()));
   return start;
 }
 

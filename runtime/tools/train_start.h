@@ -13,8 +13,8 @@ namespace reprise::runtime {
 
 class StartingPoint {
  public:
-  /// Finds and checks the files, and that --out would not destroy the original weights. The options
-  /// must outlive the result.
+  /// Finds and checks the files, and that --out spares the original weights and other runs. The
+  /// options must outlive the result.
   static absl::StatusOr<StartingPoint> find(const TrainOptions& options, const Program& program);
 
   /// Of the checkpoint or else the weights; empty if the model starts from its initializers.

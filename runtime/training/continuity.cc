@@ -77,9 +77,9 @@ std::vector<std::string> findChanges(const TrainingState& saved, const TrainingS
     compare("the program's --accumulate", saved.feed.micro_steps, next.feed.micro_steps);
   }
   if (saved.feed.data_rows != next.feed.data_rows) {
-    changes.push_back(absl::StrFormat("the data had %s and now has %s",
-                                      formatCount(saved.feed.data_rows, "row"),
-                                      formatCount(next.feed.data_rows)));
+    changes.push_back(absl::StrFormat(
+        "the data, or the program's --seq or --pack, gave %s and now gives %s",
+        formatCount(saved.feed.data_rows, "row"), formatCount(next.feed.data_rows)));
   } else if (saved.feed.data_checksum != 0 && saved.feed.data_checksum != next.feed.data_checksum) {
     changes.emplace_back("the data has other contents, or another tokenizer or --seq");
   }

@@ -29,8 +29,8 @@ absl::StatusOr<StoredWeights> StoredWeights::find(const Program& program,
   std::vector<ExpectedTensor> expected;
   expected.reserve(variables.size());
   for (const auto* variable : variables) expected.push_back(expectedTensor(*variable));
-  ASSIGN_OR_RETURN(std::vector tensors, findWeights(folder, expected));
   StoredWeights weights(program);
+  ASSIGN_OR_RETURN(std::vector tensors, findWeights(folder, expected, &weights.unused_));
   weights.folder_ = folder;
   for (size_t index = 0; index < variables.size(); ++index) {
     if (tensors[index]) weights.assign(*variables[index], *std::move(tensors[index]));

@@ -7,7 +7,7 @@
 
 #include "absl/status/statusor.h"
 #include "runtime/execution/instance.h"
-#include "support/safetensors.h"
+#include "support/weights_folder.h"
 
 namespace reprise::runtime {
 
@@ -35,6 +35,8 @@ class StoredWeights {
   /// The parameters and buffers that have no tensor.
   std::vector<const schema::Variable*> missing() const;
 
+  const UnusedTensors& unused() const { return unused_; }
+
   /// Streams them into an instance of the same program, and initializes the missing from `seed`.
   absl::Status loadInto(Instance& instance, uint64_t seed) const;
 
@@ -47,6 +49,7 @@ class StoredWeights {
   std::filesystem::path folder_;
   std::filesystem::path adapter_folder_;
   std::map<const schema::Variable*, StoredTensor> tensors_;
+  UnusedTensors unused_;
 };
 
 /// The first trained parameter that holds an infinity or a NaN, or null.

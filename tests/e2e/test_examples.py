@@ -61,8 +61,9 @@ def test_token_files_equal_their_text(plain_program, tmp_path):
     np.save(tmp_path / "a.npy", ids)
     ids.astype(np.uint16).tofile(tmp_path / "narrow.bin")
     ids.astype(np.uint32).tofile(tmp_path / "wide.bin")
+    ids.astype(np.int64).tofile(tmp_path / "default.bin")
     expected = plain_program.train(text, steps=3).losses
-    for name in ("a.npy", "narrow.bin", "wide.bin"):
+    for name in ("a.npy", "narrow.bin", "wide.bin", "default.bin"):
         assert plain_program.train(tmp_path / name, steps=3).losses == expected
 
 

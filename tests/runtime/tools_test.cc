@@ -131,7 +131,7 @@ TEST_F(Tools, ResumeOnlyTheSameRun) {
   folder.write("edited.txt", "The quick brown fox jumps!");
   expectFailure(resume + "edited.txt", 2, {"other contents"});
   folder.write("short.txt", "The fox.");
-  expectFailure(resume + "short.txt", 2, {"had 7 rows and now has 2"});
+  expectFailure(resume + "short.txt", 2, {"gave 7 rows and now gives 2"});
   EXPECT_TRUE(mentions(train("--resume paused --lr 0.25 --allow-changes").err, {"with changes"}));
 
   train("--auto-resume --out paused");

@@ -19,6 +19,7 @@ using ::testing::HasSubstr;
 
 auto fieldsOf(const Graph& graph) {
   std::vector<int64_t> sizes;
+  sizes.reserve(graph.values.size());
   for (const Value& value : graph.values) sizes.push_back(value.bytes);
   using Overwrites = std::vector<std::tuple<int, int, bool>>;
   std::vector<std::tuple<double, std::vector<int>, std::vector<int>, int64_t, bool, Overwrites>>
