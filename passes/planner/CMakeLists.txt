@@ -1,4 +1,5 @@
-reprise_library(reprise_planner
+# It includes too little to gain from the precompiled headers.
+add_library(reprise_planner STATIC
   bounds/extra_cost.cc
   bounds/gathering.cc
   bounds/max_flow.cc
@@ -35,6 +36,8 @@ reprise_library(reprise_planner
 target_link_libraries(reprise_planner PUBLIC absl::status absl::statusor PRIVATE absl::strings)
 # Fused multiply-adds round differently, and would send the search another way on another machine.
 target_compile_options(reprise_planner PRIVATE -ffp-contract=off)
+# Unoptimized, a search under the sanitizers would take minutes.
+target_compile_options(reprise_planner PRIVATE $<$<BOOL:${REPRISE_SANITIZE}>:-O1>)
 
 # Apart, so that the planner itself needs no JSON.
 reprise_library(reprise_graph_file graph_file.cc graph_file_check.cc graph_file_reader.cc)

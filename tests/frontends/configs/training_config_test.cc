@@ -213,7 +213,7 @@ TEST(TrainingConfigs, WhatChangesTheMathematicsIsRefusedByName) {
             "model.rotary_percentage"},
            {nemo("tokenizer: {model: mine.model}"), "model.tokenizer.type"},
            {nemo("bert_binary_head: True"), "model.bert_binary_head"},
-           {nemo("num_layers: '\?\?\?'"), "model.num_layers"},
+           {nemo(R"(num_layers: '???')"), "model.num_layers"},
            {"name_model = '150M'", "name_model"},
            {"name_model = '1B'\ntrain.ac_ckpt = -1", "train.ac_ckpt"},
            {"model: {image_hidden_size: 100}", "model.image_num_attention_heads"},

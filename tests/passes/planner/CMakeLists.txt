@@ -1,5 +1,6 @@
-reprise_library(planner_testing exhaustive.cc random_graph.cc simulator.cc transformer_step.cc)
+add_library(planner_testing STATIC exhaustive.cc random_graph.cc simulator.cc transformer_step.cc)
 target_link_libraries(planner_testing PUBLIC reprise_planner GTest::gmock)
+target_compile_options(planner_testing PRIVATE $<$<BOOL:${REPRISE_SANITIZE}>:-O1>)
 
 reprise_test(planner_test
   SOURCES
