@@ -1,9 +1,10 @@
 #include "runtime/cpu/thread_pool.h"
 
 #include <algorithm>
-#include <system_error>
-
 #include <csignal>
+#include <system_error>
+#include <utility>
+
 #include "runtime/cpu/float_mode.h"
 #include "support/byte_size.h"
 #include "support/status.h"
@@ -14,12 +15,21 @@ namespace {
 /// Kernels use under 64 KiB, and only what they touch becomes resident.
 constexpr size_t kStackBytes = 256 * kKibibyte;
 
-/// Guided self-scheduling. First chunks are large, because a matmul packs a panel on each call;
-/// later ones shrink, so that threads finish together.
-int64_t chunkUnits(int64_t remaining, int64_t participants, int64_t grain) {
-  const int64_t share = (3 * remaining - 1) / (4 * participants) + 1;
-  const int64_t units = std::max(share, grain);
-  return remaining - units < grain ? remaining : units;
+/// Units are dealt in rounds of one equal chunk for each participant, which any thread may take. A
+/// round covers most of what is left: first chunks are large, because a matmul packs a block on
+/// each call, and later ones shrink, so that threads of unequal speed finish together.
+std::pair<int64_t, int64_t> boundsOfChunk(int64_t chunk, const KernelCall& call,
+                                          int64_t participants) {
+  int64_t begin = 0;
+  int64_t units = 0;
+  for (int64_t round = 0; round <= chunk / participants; ++round) {
+    begin += units;
+    // Each participant's share of the rounds that follow.
+    const int64_t later = ((call.units - begin) / participants + 2) / 4;
+    units = call.units - begin - (later < 3 * call.grain ? 0 : later * participants);
+  }
+  const int64_t part = chunk % participants;
+  return {begin + units * part / participants, begin + units * (part + 1) / participants};
 }
 
 }  // namespace
@@ -69,7 +79,7 @@ void ThreadPool::run(const KernelCall& call) {
   }
   call_ = &call;
   participants_ = participants;
-  next_unit_ = 0;
+  next_chunk_ = 0;
   gate_.value = kGateOpen;
   ++calls_.value;
   calls_.notify();
@@ -104,12 +114,11 @@ void ThreadPool::runChunks(int slot) {
   const KernelCall& call = *call_;
   std::byte* scratch = call.workspace + slot * call.scratch_bytes;
   // The gate orders the kernels' memory; this counter only shares out units.
-  int64_t begin = next_unit_.load(std::memory_order_relaxed);
-  while (begin < call.units) {
-    const int64_t end = begin + chunkUnits(call.units - begin, participants_, call.grain);
-    if (!next_unit_.compare_exchange_weak(begin, end, std::memory_order_relaxed)) continue;
+  while (true) {
+    const auto [begin, end] =
+        boundsOfChunk(next_chunk_.fetch_add(1, std::memory_order_relaxed), call, participants_);
+    if (begin == call.units) return;
     call.function(call.arguments, scratch, begin, end);
-    begin = next_unit_.load(std::memory_order_relaxed);
   }
 }
 

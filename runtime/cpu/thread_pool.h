@@ -65,7 +65,7 @@ class ThreadPool {
   alignas(kCacheLineBytes) SignalWord calls_;
   /// `kGateOpen` while units may remain, plus the number of workers inside.
   alignas(kCacheLineBytes) SignalWord gate_;
-  alignas(kCacheLineBytes) std::atomic<int64_t> next_unit_ = 0;
+  alignas(kCacheLineBytes) std::atomic<int64_t> next_chunk_ = 0;
 };
 
 }  // namespace reprise::runtime

@@ -55,7 +55,7 @@ TEST(ThreadPool, ChunksStartLargeAndShrink) {
     const std::scoped_lock lock(mutex);
     ends.insert(end);
   });
-  EXPECT_EQ(ends, (std::set<int64_t>{36, 59, 73, 82, 88, 92, 96}));
+  EXPECT_EQ(ends, (std::set<int64_t>{36, 72, 84, 96}));
 }
 
 TEST(ThreadPool, SleepsWhenIdleAndWakesEveryThreadInTheSameMode) {
