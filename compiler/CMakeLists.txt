@@ -37,6 +37,7 @@ reprise_mlir_library(reprise_compiler
     cpu/estimate_kernels.cc
     cpu/linking.cc
     cpu/loop_emitters.cc
+    cpu/matmul_blocking.cc
     cpu/matmul_emitter.cc
     cpu/native_code.cc
     cpu/object_cache.cc

@@ -79,13 +79,13 @@ Expr saturateToI32(Expr x, Type type) {
 Expr widenBf16(Expr bits) {
   Code& code = bits.code();
   Expr word = make<arith::ExtUIOp>(code, withLanes(code.i32(), bits.lanes()), bits.value());
-  return make<arith::BitcastOp>(code, withLanes(code.f32(), bits.lanes()), (word << 16).value());
+  return reinterpret(word << 16, code.f32());
 }
 
 Expr roundToBf16(Expr x) {
   mlir::ImplicitLocOpBuilder& ops = x.code().ops();
   Value rounded = arith::TruncFOp::create(ops, withLanes(ops.getBF16Type(), x.lanes()), x.value());
-  return make<arith::BitcastOp>(x.code(), withLanes(ops.getI16Type(), x.lanes()), rounded);
+  return reinterpret({x.code(), rounded}, ops.getI16Type());
 }
 
 SmallVector<Value> valuesOf(ArrayRef<Expr> exprs) {
@@ -163,6 +163,10 @@ std::pair<Expr, Expr> multiplyWide(Term lhs, Term rhs) {
   auto [x, y] = unify(lhs, rhs);
   auto product = arith::MulUIExtendedOp::create(x.code().ops(), x.value(), y.value());
   return {{x.code(), product.getLow()}, {x.code(), product.getHigh()}};
+}
+
+Expr reinterpret(Expr x, Type element_type) {
+  return make<arith::BitcastOp>(x.code(), withLanes(element_type, x.lanes()), x.value());
 }
 
 Expr convert(Expr x, Type element_type) {

@@ -86,6 +86,8 @@ Expr tanh(Expr x);
 Expr erf(Expr x);
 /// Converts as `graph.convert` does, and between integer types and index.
 Expr convert(Expr x, Type element_type);
+/// The same bits, as another type.
+Expr reinterpret(Expr x, Type element_type);
 
 /// Repeats a scalar; returns a vector as it is.
 Expr splat(Expr x, int64_t lanes);

@@ -1,6 +1,27 @@
 #include "compiler/cpu/attention_blocks.h"
+#include <numbers>
 
 namespace reprise::cpu::attention {
+
+Expr expOfNegative(Expr x) {
+  using std::numbers::ln2;
+
+  // A sum with this has no bits left for a fraction, and its last ones are a float's exponent.
+  constexpr double kRounder = 0x1.8p23 + 127;
+  // This gives an exponent of 0, and so a result of 0.
+  constexpr double kLeast = -127 * ln2;
+  Code& code = x.code();
+  auto all = [&](double value) { return code.floats(value, x.lanes()); };
+  x = select(x < kLeast, kLeast, x);
+  Expr rounded = multiplyAdd(x, all(1 / ln2), all(kRounder));
+  Expr rest = multiplyAdd(rounded - kRounder, all(-ln2), x);
+
+  // Within half of ln 2, Taylor's series to the 6th power is good to 1.7e-7.
+  Expr series = all(1.0 / 720);
+  for (double factorial : {120, 24, 6, 2, 1, 1})
+    series = multiplyAdd(series, rest, all(1 / factorial));
+  return series * reinterpret(reinterpret(rounded, code.i32()) << 23, code.f32());
+}
 
 Matrix Scratch::take(int64_t rows, int64_t columns) {
   int64_t offset = std::exchange(used_, used_ + roundUp(rows * columns, kLineElements));
@@ -86,15 +107,14 @@ Expr Head::firstKeyOf(Expr query) const {
   return f_.elements.read(g_.first_key, {batch_, position});
 }
 
-std::pair<Expr, Expr> Head::firstKeyRange(Expr first_query) const {
+std::pair<Expr, Expr> Head::firstKeyRange(Range queries) const {
   Code& code = f_.code;
   if (!g_.first_key) return {code.index(0), code.index(0)};
-  Exprs range =
-      code.loop(first_query, first_query + block_, 1, {code.index(g_.keys), code.index(0)},
-                [&](Expr query, ArrayRef<Expr> so_far) {
-                  Expr own = convert(maximum(firstKeyOf(query), 0), code.indexType());
-                  return Exprs{minimum(so_far[0], own), maximum(so_far[1], own)};
-                });
+  Exprs range = code.loop(queries.begin, queries.end, 1, {code.index(g_.keys), code.index(0)},
+                          [&](Expr query, ArrayRef<Expr> so_far) {
+                            Expr own = convert(maximum(firstKeyOf(query), 0), code.indexType());
+                            return Exprs{minimum(so_far[0], own), maximum(so_far[1], own)};
+                          });
   return {range[0], range[1]};
 }
 
@@ -113,18 +133,27 @@ Expr Head::countShown(Expr first_key) const {
                    })[0];
 }
 
-void Head::forEachKeyBlock(Expr first_query, function_ref<void(const KeyBlock&)> body) const {
-  auto [earliest, latest] = firstKeyRange(first_query);
-  Expr end = g_.causal ? first_query + 1 : f_.code.index(g_.keys);
-  f_.code.loop(earliest / g_.block_keys * g_.block_keys, end, g_.block_keys, [&](Expr first_key) {
+void Head::forEachPair(Range band, function_ref<void(Expr)> take_keys,
+                       function_ref<void(const BlockPair&)> body) const {
+  Code& code = f_.code;
+  Expr begin = firstKeyRange(band).first / g_.block_keys * g_.block_keys;
+  code.loop(begin, g_.causal ? band.end : g_.keys, g_.block_keys, [&](Expr first_key) {
     Expr shown = countShown(first_key);
-    Expr is_partial = (shown < g_.block_keys) | (first_key < latest);
-    if (g_.causal) is_partial = is_partial | equal(first_key, first_query);
-    f_.code.when(shown > 0, [&] { body({first_query, first_key, is_partial}); });
+    code.when(shown > 0, [&] {
+      take_keys(first_key);
+      Term from = g_.causal ? maximum(band.begin, first_key) : band.begin;
+      code.loop(from, band.end, block_, [&](Expr first_query) {
+        auto [earliest, latest] = firstKeyRange({first_query, first_query + block_});
+        Expr is_partial = (shown < g_.block_keys) | (first_key < latest);
+        if (g_.causal) is_partial = is_partial | equal(first_key, first_query);
+        code.when(earliest < first_key + g_.block_keys,
+                  [&] { body({first_query, first_key, is_partial}); });
+      });
+    });
   });
 }
 
-void Head::hide(const Matrix& scores, const KeyBlock& block) const {
+void Head::hide(const Matrix& scores, const BlockPair& block) const {
   Code& code = f_.code;
   int64_t lanes = g_.tile.lanes;
   code.when(block.is_partial, [&] {

@@ -14,6 +14,9 @@ namespace reprise::cpu::attention {
 
 inline constexpr double kMinusInfinity = -std::numeric_limits<double>::infinity();
 
+/// exp of a vector that is nowhere much above 0, in half the instructions of the general one.
+Expr expOfNegative(Expr x);
+
 struct Geometry {
   template <typename Op>
   Geometry(Op op, const Target& target)
@@ -27,6 +30,7 @@ struct Geometry {
         padded_size(roundUp(size, target.lanes)),
         block_queries(std::min(kMaxBlock, roundUp(queries, target.lanes))),
         block_keys(std::min(kMaxBlock, roundUp(keys, target.lanes))),
+        band_queries(std::min(kMaxBandBlocks * block_queries, roundUp(queries, block_queries))),
         scale(op.getScale().convertToDouble()),
         dropout(op.getDropout().convertToDouble()),
         causal(op.getCausal()),
@@ -36,6 +40,12 @@ struct Geometry {
 
   /// With heads of 64, each block is 16 KiB, and two of them fit the first-level cache.
   static constexpr int64_t kMaxBlock = 64;
+  /// The blocks of queries in a band, which share each copy of a block of keys.
+  static constexpr int64_t kMaxBandBlocks = 4;
+
+  Range bandAt(Expr first_query) const {
+    return {first_query, minimum(first_query + band_queries, queries)};
+  }
 
   TileShape tile;
   int64_t batch;
@@ -48,6 +58,7 @@ struct Geometry {
   /// These are equal in causal attention.
   int64_t block_queries;
   int64_t block_keys;
+  int64_t band_queries;
   double scale;
   double dropout;
   bool causal;
@@ -70,8 +81,34 @@ class Scratch {
   int64_t used_ = 0;
 };
 
-/// A block of keys that some query of a block may see.
-struct KeyBlock {
+/// A thread's scratch: the `Shared` matrices, and then the `Own` ones of each block of a band.
+template <typename Shared, typename Own>
+class BandScratch {
+ public:
+  static int64_t elements(const Geometry& g) {
+    return sizeOf<Shared>(g) + g.band_queries / g.block_queries * sizeOf<Own>(g);
+  }
+
+  BandScratch(const Geometry& g, Buffer buffer) : g_(g), buffer_(buffer) {}
+
+  Shared shared() const { return Shared(g_, Scratch(buffer_)); }
+  Own ownOf(Expr first_query) const {
+    Expr place = first_query % g_.band_queries / g_.block_queries;
+    return Own(g_, Scratch(buffer_.from(place * sizeOf<Own>(g_) + sizeOf<Shared>(g_))));
+  }
+
+ private:
+  template <typename Matrices>
+  static int64_t sizeOf(const Geometry& g) {
+    return Matrices(g, Scratch()).scratch.used();
+  }
+
+  const Geometry& g_;
+  Buffer buffer_;
+};
+
+/// A block of queries, and a block of keys that some of them may see.
+struct BlockPair {
   Expr first_query;
   Expr first_key;
   /// Whether some query may not see some key.
@@ -102,10 +139,12 @@ class Head {
 
   /// Visits the block's real queries, with each one's index in the logsumexp.
   void forEachQuery(Expr first, function_ref<void(Expr, const Index&)> body) const;
-  /// Skips the blocks of keys that are hidden from a whole block of queries.
-  void forEachKeyBlock(Expr first_query, function_ref<void(const KeyBlock&)> body) const;
+  /// Goes through the blocks of keys, and pairs each with the band's blocks of queries. Skips those
+  /// that masks hide wholly.
+  void forEachPair(Range band, function_ref<void(Expr first_key)> take_keys,
+                   function_ref<void(const BlockPair&)> body) const;
   /// Sets the scores of keys that are hidden, or past the end, to minus infinity.
-  void hide(const Matrix& scores, const KeyBlock& block) const;
+  void hide(const Matrix& scores, const BlockPair& block) const;
   /// What dropout multiplies a draw's keys by, for a vector of queries; null without dropout.
   std::array<Expr, codegen::kColumnsPerDraw> dropoutFactors(Expr query, Expr key) const;
 
@@ -117,8 +156,8 @@ class Head {
   void write(unsigned output, Expr position, Expr column, Expr x) const;
   /// Queries past the end take the last one's.
   Expr firstKeyOf(Expr query) const;
-  /// The least and the greatest in a block of queries, as indexes of at least 0.
-  std::pair<Expr, Expr> firstKeyRange(Expr first_query) const;
+  /// The least and the greatest among queries, as indexes of at least 0.
+  std::pair<Expr, Expr> firstKeyRange(Range queries) const;
   /// Whether the mask shows a key that is not past the end.
   Expr isShown(Expr key) const;
   Expr countShown(Expr first_key) const;

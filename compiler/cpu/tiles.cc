@@ -17,19 +17,19 @@ Buffer Matrix::at(Term row, Term column) const {
   return data.from(scaled(row, row_stride)).from(scaled(column, column_stride));
 }
 
-Exprs accumulateTile(ArrayRef<Expr> sums, int64_t rows, const Matrix& lhs, const Matrix& rhs,
-                     Term begin, Term end, int64_t unroll) {
+Exprs accumulateTile(ArrayRef<Expr> sums, int64_t rows, Factors lhs, const Matrix& rhs, Term begin,
+                     Term end, int64_t unroll) {
   int64_t lanes = sums.front().lanes();
   int64_t vectors = std::ssize(sums) / rows;
   return sums.front().code().loop(begin, end, unroll, sums, [&](Expr k, ArrayRef<Expr> carried) {
     Exprs next(carried);
-    Matrix left = lhs.from(0, k);
+
     Matrix right = rhs.from(k, 0);
     for (int64_t step = 0; step < unroll; ++step) {
       Exprs row;
       for (int64_t v = 0; v < vectors; ++v) row.push_back(right.at(step, v * lanes).load(0, lanes));
       for (int64_t r = 0; r < rows; ++r) {
-        Expr factor = splat(left.at(r, step).load(0), lanes);
+        Expr factor = splat(lhs(r, k + step), lanes);
         for (int64_t v = 0; v < vectors; ++v) {
           next[r * vectors + v] = multiplyAdd(factor, row[v], next[r * vectors + v]);
         }
@@ -45,8 +45,9 @@ void multiplyBlocks(Code& code, TileShape tile, const Matrix& lhs, const Matrix&
     code.forEachVector(0, rows, rows, tile.rows, [&](Expr row, int64_t height) {
       int64_t vectors = width / tile.lanes;
       Exprs sums(height * vectors, code.floats(0, tile.lanes));
-      sums = accumulateTile(sums, height, lhs.from(row, 0), rhs.from(0, column), 0, depth,
-                            depth % 4 == 0 ? 4 : 1);
+      auto factors = [&](int64_t r, Expr k) { return lhs.from(row, k).at(r, 0).load(0); };
+      sums = accumulateTile(sums, height, factors, rhs.from(0, column), 0, depth,
+                            depth % tile.unroll == 0 ? tile.unroll : 1);
       for (int64_t i = 0; i < std::ssize(sums); ++i) {
         finish(row + i / vectors, column + i % vectors * tile.lanes, sums[i]);
       }
@@ -121,6 +122,33 @@ void readBlockTransposed(const Frame& f, const Source& source, Range rows, Range
             sink(column - columns.begin + i, row - rows.begin, square[i]);
           }
         });
+  });
+}
+
+Lookahead::Lookahead(const Source& source, bool is_transposed, Side rows, Side columns, Expr turns)
+    : source_(is_transposed ? source.transposed() : source),
+      rows_(is_transposed ? columns : rows),
+      columns_(is_transposed ? rows : columns),
+      // A row that begins within a line reaches into one more.
+      row_lines_(ceilDiv(columns_.length, kLineElements) +
+                 (source_.columns % kLineElements != 0 ? 1 : 0)),
+      turn_lines_((turns + (rows_.length * row_lines_ - 1)) / turns),
+      first_turn_(turns.code().index(0)) {}
+
+Lookahead Lookahead::from(Expr turn) const {
+  Lookahead rest = *this;
+  rest.first_turn_ = turn;
+  return rest;
+}
+
+void Lookahead::prefetch(const Frame& f, Expr turn) const {
+  Expr first = (first_turn_ + turn) * turn_lines_;
+  Expr end = minimum(first + turn_lines_, rows_.length * row_lines_);
+  f.code.loop(maximum(first, 0), end, 1, [&](Expr line) {
+    Expr column = minimum(columns_.first + line % row_lines_ * kLineElements, source_.columns - 1);
+    f.elements.prefetch(source_.tensor,
+                        source_.index(clampedRow(f, source_, rows_.first + line / row_lines_),
+                                      f.elements.variable(column, source_.columns)));
   });
 }
 

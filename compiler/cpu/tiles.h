@@ -11,11 +11,15 @@ namespace reprise::cpu {
 /// element of the left: 6 by 16 on AVX2 and NEON, 6 by 64 on AVX-512.
 struct TileShape {
   explicit TileShape(const Target& target)
-      : lanes(target.lanes), columns(target.lanes * (target.registers >= 32 ? 4 : 2)) {}
+      : lanes(target.lanes),
+        columns(target.lanes * (target.registers >= 32 ? 4 : 2)),
+        unroll(target.registers >= 32 ? 2 : 4) {}
 
   int64_t lanes;
   int64_t rows = 6;
   int64_t columns;
+  /// The steps of depth in one turn of the innermost loop.
+  int64_t unroll;
 };
 
 /// A matrix in a thread's scratch memory.
@@ -29,10 +33,13 @@ struct Matrix {
   int64_t column_stride = 1;
 };
 
+/// The element of a tile's left operand in one of its rows, at a depth.
+using Factors = function_ref<Expr(int64_t row, Expr k)>;
+
 /// Adds `lhs[0:rows, begin:end] * rhs[begin:end, 0:columns]` to `sums`, which holds the tile's
 /// vectors row by row. `end - begin` is a multiple of `unroll`.
-Exprs accumulateTile(ArrayRef<Expr> sums, int64_t rows, const Matrix& lhs, const Matrix& rhs,
-                     Term begin, Term end, int64_t unroll);
+Exprs accumulateTile(ArrayRef<Expr> sums, int64_t rows, Factors lhs, const Matrix& rhs, Term begin,
+                     Term end, int64_t unroll);
 
 /// Multiplies matrices of fixed sizes, tile by tile. `columns` is a multiple of the lanes. Hands
 /// each vector of the product to `finish`, with its row and column.
@@ -71,5 +78,30 @@ void readWholeRows(const Frame& f, const Source& source, Range rows, int64_t lan
 /// Delivers the transposed block, `lanes` rows at a time.
 void readBlockTransposed(const Frame& f, const Source& source, Range rows, Range columns,
                          int64_t lanes, Sink sink);
+
+/// Fetches a block of a source into the cache, an equal share in each of a number of turns.
+class Lookahead {
+ public:
+  struct Side {
+    Expr first;
+    int64_t length;
+  };
+
+  /// `is_transposed` tells that the source's columns lie along memory.
+  Lookahead(const Source& source, bool is_transposed, Side rows, Side columns, Expr turns);
+
+  /// The same, with its turns counted from this one. Those below 0 fetch nothing.
+  Lookahead from(Expr turn) const;
+  void prefetch(const Frame& f, Expr turn) const;
+
+ private:
+  /// With its rows along memory.
+  Source source_;
+  Side rows_;
+  Side columns_;
+  int64_t row_lines_;
+  Expr turn_lines_;
+  Expr first_turn_;
+};
 
 }  // namespace reprise::cpu
