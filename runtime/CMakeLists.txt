@@ -30,6 +30,7 @@ add_library(reprise_runtime_objects OBJECT
   cpu/cpu_device.cc
   cpu/features.cc
   cpu/machine.cc
+  cpu/probes.cc
   cpu/signal_word.cc
   cpu/thread_pool.cc
   data/batches.cc

@@ -1,0 +1,15 @@
+# Google Benchmark's measurements of single kernels, of the planner and of the runtime.
+find_package(benchmark QUIET)
+find_library(REPRISE_DNNL dnnl)
+find_library(REPRISE_GOMP NAMES libgomp.so.1)
+if(NOT benchmark_FOUND OR NOT REPRISE_DNNL OR NOT REPRISE_GOMP)
+  message(NOTICE "No Google Benchmark or oneDNN: leaving out reprise-bench.")
+  return()
+endif()
+
+add_executable(reprise-bench
+  attention.cc compiled_graph.cc main.cc matmul.cc planner.cc race.cc runtime.cc
+  streaming.cc)
+reprise_use_common_headers(reprise-bench)
+target_link_libraries(reprise-bench
+  PRIVATE compiler_cases planner_testing benchmark::benchmark ${REPRISE_DNNL} ${REPRISE_GOMP})
