@@ -7,6 +7,7 @@ reprise_mlir_library(reprise_frontends
     huggingface/bert.cc
     huggingface/encoder.cc
     huggingface/encoder_heads.cc
+    huggingface/families.cc
     huggingface/flava.cc
     huggingface/folder.cc
     huggingface/vit.cc

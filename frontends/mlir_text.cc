@@ -4,7 +4,7 @@
 #include "mlir/Parser/Parser.h"
 
 #include "frontends/diagnostics.h"
-#include "frontends/predictions.h"
+#include "frontends/entries.h"
 #include "runtime/format/settings.h"
 #include "support/status.h"
 #include "support/text.h"

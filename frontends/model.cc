@@ -3,22 +3,24 @@
 #include "absl/strings/ascii.h"
 
 #include "frontends/configs/training_config.h"
+#include "frontends/huggingface/families.h"
+#include "frontends/huggingface/file_names.h"
 #include "frontends/huggingface/folder.h"
 #include "frontends/mlir_text.h"
 #include "frontends/onnx/model.h"
+#include "support/byte_size.h"
 #include "support/file.h"
 #include "support/status.h"
 
 namespace reprise {
 namespace {
 
-constexpr int64_t kMaxMlirBytes = int64_t{64} << 20;
-constexpr int64_t kMaxConfigBytes = int64_t{16} << 20;
+constexpr int64_t kMaxMlirBytes = 64 * kMebibyte;
 
 /// The weights and the tokenizer beside a config of its own name may belong to another model.
 absl::StatusOr<Model> readLoneConfig(mlir::MLIRContext& context, const std::filesystem::path& path,
                                      const ModelOptions& options) {
-  ASSIGN_OR_RETURN(std::string text, readFile(path, kMaxConfigBytes));
+  ASSIGN_OR_RETURN(std::string text, readFile(path, huggingface::kMaxConfigBytes));
   ASSIGN_OR_RETURN(configs::Translation given, configs::translate(text, path.string(), options));
   ASSIGN_OR_RETURN(Model model, huggingface::buildModel(context, given.config, given.options));
   model.framework = given.framework;

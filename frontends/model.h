@@ -37,7 +37,7 @@ struct Model {
   std::vector<std::string> notices;
 };
 
-/// Takes a Hugging Face folder, a config file of any name, or a .mlir file. Reads no weights.
+/// Takes a Hugging Face folder, a config of any name, or a .mlir or .onnx file. Reads no weights.
 absl::StatusOr<Model> readModel(mlir::MLIRContext& context, const std::filesystem::path& path,
                                 const ModelOptions& options);
 

@@ -3,7 +3,7 @@
 #include <cmath>
 
 #include "dialects/graph/decompositions.h"
-#include "frontends/predictions.h"
+#include "frontends/entries.h"
 #include "runtime/format/settings.h"
 #include "support/status.h"
 
@@ -11,13 +11,6 @@ namespace reprise {
 namespace {
 
 using namespace graph;
-
-/// Returns the new entry's terminator.
-Operation* createEntry(ModuleOp module, StringRef name) {
-  auto b = mlir::OpBuilder::atBlockEnd(module.getBody());
-  b.createBlock(&EntryOp::create(b, module.getLoc(), name).getRegion());
-  return ReturnOp::create(b, module.getLoc());
-}
 
 void addAlias(VariableOp variable, StringRef name) {
   std::vector<std::string> names = variable.aliasNames();
@@ -167,10 +160,6 @@ Tensor ModelBuilder::normalize(StringRef name, Tensor x, const Norm& norm) {
   Tensor shift = norm.has_shift ? filledParameter(name + ".bias", {width}, 0) : Tensor();
   return builder_.make<NormalizeOp>(norm.centered ? builder_.ops().getUnitAttr() : mlir::UnitAttr(),
                                     x, scale, shift, builder_.number(norm.epsilon));
-}
-
-Tensor ModelBuilder::layerNorm(StringRef name, Tensor x, double epsilon) {
-  return normalize(name, x, Norm::layerNorm(epsilon));
 }
 
 Tensor ModelBuilder::activate(Activation activation, Tensor x) {

@@ -85,7 +85,6 @@ class ModelBuilder {
   /// Has an adapter if it is one of LoRA's targets.
   Tensor linear(StringRef name, Tensor x, const LinearOptions& options);
   Tensor normalize(StringRef name, Tensor x, const Norm& norm);
-  Tensor layerNorm(StringRef name, Tensor x, double epsilon);
   Tensor activate(Activation activation, Tensor x);
   /// `rate` is the model's; the options may override it.
   Tensor dropout(Tensor x, double rate);
@@ -119,9 +118,8 @@ class ModelBuilder {
   /// What the adapter of the open module adds to its outputs.
   Tensor adapt(Tensor x, int64_t outputs);
   Tensor drop(Tensor x, double rate);
-  /// Null if the rate is 0 or the entry does not train.
-  /// Sites count every place that could have dropout, so that changing one
-  /// rate leaves the other masks as they are.
+  /// Null if the rate is 0 or the entry does not train. Sites count every place that could have
+  /// dropout, so that changing one rate leaves the other masks as they are.
   Tensor nextStream(double rate);
 
   ModelOptions options_;

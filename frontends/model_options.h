@@ -47,7 +47,7 @@ struct ModelOptions {
   /// Whether a model that can generate text gets the entries for it.
   bool generates = true;
   Predictions predictions = Predictions::kNone;
-  /// What an encoder is trained for: "masked-lm" or "classification". Its config's if empty.
+  /// What an encoder is trained for, as `--task` spells it. Its config's if empty.
   std::string task;
   /// Overrides the number of a classifier's labels.
   std::optional<int64_t> labels;

@@ -4,29 +4,12 @@
 
 #include "frontends/configs/frameworks.h"
 #include "frontends/huggingface/decoders.h"
+#include "frontends/huggingface/settings.h"
 
 namespace reprise::configs {
 namespace {
 
 using nlohmann::json;
-
-const char* nameOf(Activation activation) {
-  switch (activation) {
-    case Activation::kGelu:
-      return "gelu";
-    case Activation::kGeluTanh:
-      return "gelu_new";
-    case Activation::kQuickGelu:
-      return "quick_gelu";
-    case Activation::kRelu:
-      return "relu";
-    case Activation::kSilu:
-      return "silu";
-    case Activation::kTanh:
-      break;
-  }
-  return "tanh";
-}
 
 bool normalizesHeads(const Decoder& d) {
   return d.attention.query_key_norm != Decoder::NormSpan::kNone;
@@ -64,7 +47,7 @@ json describeGpt2(const Decoder& d) {
           {"n_layer", d.layers.size()},
           {"n_head", d.attention.heads},
           {"n_inner", d.mlp.width},
-          {"activation_function", nameOf(d.mlp.activation)},
+          {"activation_function", huggingface::nameOf(d.mlp.activation)},
           {"layer_norm_epsilon", d.norm.epsilon},
           {"scale_attn_weights", scalesScores(d)},
           {"attn_pdrop", d.attention.dropout},
@@ -84,7 +67,7 @@ json describeLlamaKin(const Decoder& d) {
                  {"attention_bias", d.attention.has_input_bias},
                  {"attention_dropout", d.attention.dropout},
                  {"intermediate_size", d.mlp.width},
-                 {"hidden_act", nameOf(d.mlp.activation)},
+                 {"hidden_act", huggingface::nameOf(d.mlp.activation)},
                  {"mlp_bias", d.mlp.has_bias},
                  {"rms_norm_eps", d.norm.epsilon}};
   if (d.rotary) config["rope_theta"] = d.rotary->theta;

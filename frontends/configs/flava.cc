@@ -6,6 +6,7 @@
 #include "absl/strings/str_format.h"
 
 #include "frontends/configs/frameworks.h"
+#include "frontends/huggingface/settings.h"
 
 namespace reprise::configs {
 namespace {
@@ -16,7 +17,7 @@ json readEncoder(Config& model, std::string_view part, int64_t usual_layers) {
   auto key = [&](std::string_view name) { return absl::StrFormat("%s_%s", part, name); };
   int64_t width = model.count(key("hidden_size"), 768);
   int64_t heads = model.count(key("num_attention_heads"), 12);
-  checkHeads(model, key("num_attention_heads"), heads, width);
+  huggingface::checkHeads(model, key("num_attention_heads"), heads, width);
   choose(model, key("intermediate_activation"), {"gelu"});
   double dropout = model.rate(key("dropout"), 0);
   return {

@@ -5,6 +5,8 @@
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 
+#include "frontends/huggingface/settings.h"
+
 namespace reprise::configs {
 
 void Run::setPrecision(std::string_view precision) {
@@ -22,17 +24,12 @@ std::string choose(Config& config, std::string_view key,
   return std::string(*choices.begin());
 }
 
-void checkHeads(Config& config, std::string_view key, int64_t heads, int64_t width) {
-  if (width % heads == 0) return;
-  config.refuse(key, absl::StrFormat("but the %d heads must divide the width, %d", heads, width));
-}
-
 void divideHeads(Config& config, std::string_view heads_key, std::string_view groups_key,
                  Decoder& decoder) {
   Decoder::Attention& attention = decoder.attention;
   if (attention.head_size == 0) {
     attention.head_size = decoder.width / attention.heads;
-    checkHeads(config, heads_key, attention.heads, decoder.width);
+    huggingface::checkHeads(config, heads_key, attention.heads, decoder.width);
   }
   if (attention.heads % attention.groups != 0) {
     config.refuse(groups_key, absl::StrFormat("but must divide the %d heads", attention.heads));

@@ -48,9 +48,6 @@ nlohmann::json readFlava(Config& config, Run& run);
 std::string choose(Config& config, std::string_view key,
                    std::initializer_list<std::string_view> choices);
 
-/// Refuses the setting `key` unless the heads divide the width.
-void checkHeads(Config& config, std::string_view key, int64_t heads, int64_t width);
-
 /// Sets the size of the heads unless it is known, and checks them. Errors name these keys.
 void divideHeads(Config& config, std::string_view heads_key, std::string_view groups_key,
                  Decoder& decoder);

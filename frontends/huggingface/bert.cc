@@ -2,7 +2,7 @@
 
 #include "dialects/graph/decompositions.h"
 #include "frontends/huggingface/encoder_heads.h"
-#include "frontends/huggingface/families.h"
+#include "frontends/huggingface/encoders.h"
 #include "runtime/format/settings.h"
 #include "support/status.h"
 
@@ -57,7 +57,8 @@ struct Bert {
 
 }  // namespace
 
-Built buildBert(mlir::MLIRContext& context, Config& config, const ModelOptions& options) {
+absl::StatusOr<Model> buildBert(mlir::MLIRContext& context, Config& config,
+                                const ModelOptions& options) {
   ASSIGN_OR_RETURN(ChosenTask task, chooseTask(config, options, kTasks, "BertModel"));
   Bert bert(config);
   std::optional<Classifier> classifier;

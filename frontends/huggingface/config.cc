@@ -3,14 +3,13 @@
 #include <algorithm>
 #include <cmath>
 
-#include "support/byte_size.h"
+#include "frontends/huggingface/file_names.h"
 #include "support/json.h"
 #include "support/status.h"
 
 namespace reprise::huggingface {
 namespace {
 
-constexpr int64_t kMaxConfigBytes = 16 * kMebibyte;
 constexpr size_t kMaxQuotedBytes = 60;
 
 std::optional<int64_t> wholeNumber(const nlohmann::json& value, int64_t least, int64_t limit) {

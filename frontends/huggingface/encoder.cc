@@ -79,10 +79,7 @@ Encoder::Encoder(Config& config, const EncoderStyle& style)
       dropout(config.rate("hidden_dropout_prob", style.dropout)),
       attention_dropout(config.rate("attention_probs_dropout_prob", style.dropout)),
       has_qkv_bias(!normalizes_first || config.flag("qkv_bias", true)) {
-  if (width % heads != 0) {
-    config.refuse("num_attention_heads",
-                  absl::StrFormat("but the heads must divide the width, %d", width));
-  }
+  checkHeads(config, "num_attention_heads", heads, width);
   config.refuseIfSet({"add_cross_attention", "is_decoder", "pruned_heads"});
 }
 
@@ -91,7 +88,7 @@ Tensor Encoder::project(ModelBuilder& m, StringRef name, Tensor x, int64_t outpu
 }
 
 Tensor Encoder::normalize(ModelBuilder& m, StringRef name, Tensor x) const {
-  Tensor y = m.layerNorm(name, x, epsilon);
+  Tensor y = m.normalize(name, x, Norm::layerNorm(epsilon));
   if (name.ends_with("LayerNorm")) {
     // The first checkpoints came from TensorFlow, and have its names.
     auto norm = Value(y).getDefiningOp<NormalizeOp>();

@@ -10,6 +10,7 @@
 namespace reprise::huggingface {
 
 inline constexpr std::string_view kConfigName = "config.json";
+inline constexpr int64_t kMaxConfigBytes = 16 * kMebibyte;
 
 /// What Transformers needs, beside the config, to use saved weights.
 inline constexpr std::array kAssetNames = {"tokenizer.json",          "tokenizer_config.json",

@@ -6,7 +6,7 @@
 
 #include "dialects/graph/decompositions.h"
 #include "frontends/huggingface/encoder_heads.h"
-#include "frontends/huggingface/families.h"
+#include "frontends/huggingface/encoders.h"
 #include "runtime/format/settings.h"
 #include "support/status.h"
 
@@ -334,7 +334,8 @@ void eraseUnused(ModuleOp module) {
 
 }  // namespace
 
-Built buildFlava(mlir::MLIRContext& context, Config& config, const ModelOptions& options) {
+absl::StatusOr<Model> buildFlava(mlir::MLIRContext& context, Config& config,
+                                 const ModelOptions& options) {
   ASSIGN_OR_RETURN(ChosenTask task, chooseTask(config, options, kTasks, "FlavaModel"));
   Flava flava(config, task);
   RETURN_IF_ERROR(config.status());

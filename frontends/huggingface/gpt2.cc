@@ -2,8 +2,6 @@
 
 #include <cmath>
 
-#include "absl/strings/str_format.h"
-
 #include "frontends/huggingface/decoders.h"
 #include "frontends/huggingface/settings.h"
 
@@ -45,10 +43,8 @@ Decoder readGpt2(Config& config) {
   decoder.positions = config.count("max_position_embeddings", config.count("n_positions", 1024));
   decoder.width = config.count("hidden_size", config.count("n_embd", 768));
   int64_t heads = config.count("num_attention_heads", config.count("n_head", 12));
-  if (decoder.width % heads != 0) {
-    config.refuse(config.isSet("num_attention_heads") ? "num_attention_heads" : "n_head",
-                  absl::StrFormat("but the heads must divide the width, %d", decoder.width));
-  }
+  checkHeads(config, config.isSet("num_attention_heads") ? "num_attention_heads" : "n_head", heads,
+             decoder.width);
   decoder.attention = {.heads = heads,
                        .groups = heads,
                        .head_size = decoder.width / heads,

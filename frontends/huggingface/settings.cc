@@ -1,13 +1,19 @@
 #include "frontends/huggingface/settings.h"
 
+#include <algorithm>
 #include <array>
 #include <limits>
 #include <utility>
 
+#include "absl/strings/str_format.h"
+
 namespace reprise::huggingface {
 namespace {
 
-constexpr auto kActivations = std::to_array<std::pair<std::string_view, Activation>>({
+using Named = std::pair<std::string_view, Activation>;
+
+/// The first name of each is the one that is written.
+constexpr auto kActivations = std::to_array<Named>({
     {"gelu", Activation::kGelu},
     {"gelu_python", Activation::kGelu},
     {"gelu_new", Activation::kGeluTanh},
@@ -29,6 +35,15 @@ Activation readActivation(Config& config, std::string_view key, std::string_view
   }
   config.refuse(key, "but the supported ones are gelu, gelu_new, quick_gelu, relu, silu and tanh");
   return Activation::kGelu;
+}
+
+std::string_view nameOf(Activation activation) {
+  return std::ranges::find(kActivations, activation, &Named::second)->first;
+}
+
+void checkHeads(Config& config, std::string_view key, int64_t heads, int64_t width) {
+  if (width % heads == 0) return;
+  config.refuse(key, absl::StrFormat("but the %d heads must divide the width, %d", heads, width));
 }
 
 std::optional<int64_t> readPaddingToken(Config& config, int64_t vocabulary,

@@ -1,7 +1,7 @@
 // The Vision Transformer, as Transformers' ViTForImageClassification computes it.
 
 #include "frontends/huggingface/encoder_heads.h"
-#include "frontends/huggingface/families.h"
+#include "frontends/huggingface/encoders.h"
 #include "support/status.h"
 
 namespace reprise::huggingface {
@@ -28,7 +28,8 @@ struct Vit {
 
 }  // namespace
 
-Built buildVit(mlir::MLIRContext& context, Config& config, const ModelOptions& options) {
+absl::StatusOr<Model> buildVit(mlir::MLIRContext& context, Config& config,
+                               const ModelOptions& options) {
   RETURN_IF_ERROR(chooseTask(config, options, kTasks, "ViTModel").status());
   Vit vit(config);
   Classifier classifier(config, options);

@@ -17,7 +17,6 @@ reprise_mlir_library(reprise_onnx
     formulas.cc
     importer.cc
     locations.cc
-    loss.cc
     model.cc
     node.cc
     objective.cc
@@ -38,6 +37,8 @@ reprise_mlir_library(reprise_onnx
     operators/row_norms.cc
     operators/shapes.cc
     operators/slicing.cc
+    outputs.cc
     tensors.cc
+    totals.cc
     variables.cc
   LIBRARIES reprise_dialects reprise_onnx_files)

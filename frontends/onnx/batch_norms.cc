@@ -10,8 +10,7 @@ namespace {
 constexpr std::string_view kBatchNorm = "BatchNormalization";
 constexpr std::string_view kTrainingMode = "training_mode";
 
-/// A call reads "%y = call_function[target=torch.ops.aten.relu.default](args = (%x,), kwargs =
-/// {})".
+/// A call reads "%y = call_function[target=torch.ops.aten.relu.default](args = (%x,), ...)".
 bool callContains(const NodeProto& node, std::string_view text) {
   return propertyOf(node.metadata, "pkg.torch.onnx.fx_node").find(text) != std::string_view::npos;
 }

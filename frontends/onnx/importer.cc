@@ -3,6 +3,7 @@
 #include "llvm/ADT/StringExtras.h"
 #include "mlir/IR/Verifier.h"
 
+#include "frontends/entries.h"
 #include "frontends/onnx/converters.h"
 #include "frontends/onnx/locations.h"
 #include "frontends/onnx/tensors.h"
@@ -20,12 +21,6 @@ constexpr int64_t kMaxOps = 1'000'000;
 constexpr size_t kMaxFaultsShown = 20;
 constexpr size_t kMaxOperatorsShown = 100;
 constexpr size_t kMaxNodesShown = 8;
-
-Operation* createEntry(ModuleOp module) {
-  auto b = mlir::OpBuilder::atBlockEnd(module.getBody());
-  b.createBlock(&EntryOp::create(b, module.getLoc(), format::kTrainEntry).getRegion());
-  return ReturnOp::create(b, module.getLoc());
-}
 
 bool isNeeded(const NodeProto& node, const Names& needed) {
   return llvm::any_of(node.outputs, [&](std::string_view name) { return needed.contains(name); });
@@ -92,7 +87,7 @@ Importer::Importer(mlir::MLIRContext& context, const ModelProto& model, ModelFil
     : model_(model),
       options_(options),
       module_(ModuleOp::create(mlir::UnknownLoc::get(&context))),
-      end_(createEntry(*module_)),
+      end_(createEntry(*module_, format::kTrainEntry)),
       builder_(end_),
       needed_(findNeeded(model, outputs)),
       variables_(builder_, model.graph, files, options,

@@ -4,8 +4,8 @@
 
 #include "frontends/onnx/batch_norms.h"
 #include "frontends/onnx/functions.h"
-#include "frontends/onnx/loss.h"
 #include "frontends/onnx/objective.h"
+#include "frontends/onnx/outputs.h"
 #include "support/status.h"
 #include "support/text.h"
 

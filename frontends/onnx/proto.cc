@@ -231,7 +231,6 @@ class Parser {
       if (key == delimited(12)) graph.outputs.push_back(valueInfo(viewOf(f)));
       if (key == delimited(13)) graph.value_infos.push_back(valueInfo(viewOf(f)));
       if (key == delimited(15)) graph.has_sparse_initializers = true;
-      if (key == delimited(16)) property(viewOf(f), graph.metadata);
     });
     --depth_;
     return graph;

@@ -94,7 +94,6 @@ struct GraphProto {
   std::vector<ValueInfoProto> inputs;
   std::vector<ValueInfoProto> outputs;
   std::vector<ValueInfoProto> value_infos;
-  Properties metadata;
   bool has_sparse_initializers = false;
 };
 
