@@ -64,7 +64,7 @@ std::unique_ptr<Emitter> createScatterEmitter(graph::KernelOp kernel, graph::Sca
 std::unique_ptr<Emitter> createRowsEmitter(graph::KernelOp kernel);
 std::unique_ptr<Emitter> createColumnsEmitter(graph::KernelOp kernel, graph::ReduceOp op);
 
-/// False for the matmuls and attention, which are precompiled.
+/// False for matmuls, attention and collectives, which are libraries' or precompiled.
 bool isGenerated(graph::KernelOp kernel);
 
 /// The elements that a thread takes at once from rows of `columns`: 16 bytes of the widest of

@@ -96,20 +96,20 @@ absl::Status run(int argc, char** argv) {
       "A Hugging Face folder or Hub id, a config file, or a .mlir or .onnx file";
   addPlanOptions(*plan, arguments, model + "; or a graph file");
   addPredictionOptions(*plan, arguments.options.model);
-  CLI::App& generate = *app.add_subcommand("compile", "Plan a model and generate its program");
-  addPath(generate, "-o,--output", "FILE.rpx", arguments.output, "The program")->required();
-  addPath(generate, "--weights", "DIR", arguments.weights,
+  CLI::App& compiling = *app.add_subcommand("compile", "Plan a model and generate its program");
+  addPath(compiling, "-o,--output", "FILE.rpx", arguments.output, "The program")->required();
+  addPath(compiling, "--weights", "DIR", arguments.weights,
           "Start from these weights, in place of the model's own");
-  addPath(generate, "--kernel-cache", "DIR", arguments.options.kernel_cache,
+  addPath(compiling, "--kernel-cache", "DIR", arguments.options.kernel_cache,
           "Keep compiled CPU kernels here, and reuse them")
       ->envname("REPRISE_KERNEL_CACHE");
   CLI::Option* standalone =
-      generate.add_flag("--standalone", arguments.standalone,
-                        "Write one executable, with the runtime and the program in it");
-  generate.add_flag("--with-weights", arguments.with_weights, "Put the weights in it too")
+      compiling.add_flag("--standalone", arguments.standalone,
+                         "Write one executable, with the runtime and the program in it");
+  compiling.add_flag("--with-weights", arguments.with_weights, "Put the weights in it too")
       ->needs(standalone);
-  addPlanOptions(generate, arguments, model);
-  addPredictionOptions(generate, arguments.options.model);
+  addPlanOptions(compiling, arguments, model);
+  addPredictionOptions(compiling, arguments.options.model);
   standalone->excludes("--parallel");
   TuneCommand tune(app, model);
   CLI::App* pack = app.add_subcommand("pack", "Place buffers of known lifetimes in one arena");

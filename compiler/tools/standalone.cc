@@ -16,8 +16,9 @@ using Tensors = std::vector<StoredTensor>;
 absl::Status checkRunsHere(const schema::TargetT& target) {
   utsname machine{};
   uname(&machine);
-  if (target.architecture == "cuda" || target.architecture == machine.machine)
+  if (target.architecture == format::kCudaArchitecture || target.architecture == machine.machine) {
     return absl::OkStatus();
+  }
   return badInput(
       "--standalone copies this machine's runtime, which is for %s; compile on an %s machine",
       machine.machine, target.architecture);

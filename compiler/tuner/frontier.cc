@@ -7,8 +7,8 @@
 #include "absl/strings/str_cat.h"
 
 #include "compiler/tuner/framework_advice.h"
-#include "compiler/tuner/parallel.h"
 #include "compiler/tuner/sorting.h"
+#include "compiler/tuner/threads.h"
 #include "support/byte_size.h"
 #include "support/status.h"
 

@@ -6,8 +6,8 @@
 #include <tuple>
 
 #include "compiler/option_limits.h"
-#include "compiler/tuner/parallel.h"
 #include "compiler/tuner/sorting.h"
+#include "compiler/tuner/threads.h"
 #include "support/status.h"
 
 namespace reprise::tuner {
@@ -120,9 +120,9 @@ class LayoutFinder {
     std::vector<Layout> layouts;
     // Without replicas a mesh is among the smallest, and is needed to say what would fit.
     const bool is_hopeless = !whole_.setup().overrides().mesh && mesh.replicas > 1 &&
-                             stateBytes(whole_) / (mesh.shards * mesh.tensor_parts) > limit_bytes_;
-    const std::vector<int64_t> sizes = listSizes(mesh);
+                             whole_.stateBytes() / (mesh.shards * mesh.tensor_parts) > limit_bytes_;
     if (is_hopeless) return layouts;
+    const std::vector<int64_t> sizes = listSizes(mesh);
 
     const Setup divided = whole_.setup().withLayout(mesh, division.splits_sequence);
     const int64_t rank_rows = request_.global_rows / mesh.size(format::kDataAxes);
@@ -217,22 +217,6 @@ std::vector<int64_t> divisorsOf(int64_t number) {
   }
   std::ranges::sort(divisors);
   return divisors;
-}
-
-int64_t stateBytes(const Trial& trial) {
-  int64_t bytes = 0;
-  for (const auto& variable : trial.plain().variables) {
-    if (variable->kind != schema::VariableKind::Parameter &&
-        variable->kind != schema::VariableKind::OptimizerState) {
-      continue;
-    }
-    auto whole_bytes = static_cast<int64_t>(variable->slice->bytes());
-    for (size_t axis = 0; axis < variable->whole_shape.size(); ++axis) {
-      whole_bytes = whole_bytes / variable->shape[axis] * variable->whole_shape[axis];
-    }
-    bytes += whole_bytes;
-  }
-  return bytes;
 }
 
 }  // namespace reprise::tuner

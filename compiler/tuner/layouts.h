@@ -34,8 +34,4 @@ absl::StatusOr<std::vector<Layout>> findLayouts(const Trial& whole, const Layout
 /// In rising order.
 std::vector<int64_t> divisorsOf(int64_t number);
 
-/// The memory of one copy of the weights and the optimizer's state, before it is divided among
-/// ranks.
-int64_t stateBytes(const Trial& trial);
-
 }  // namespace reprise::tuner

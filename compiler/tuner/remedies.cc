@@ -9,8 +9,8 @@
 
 #include "compiler/option_limits.h"
 #include "compiler/tuner/layouts.h"
-#include "compiler/tuner/parallel.h"
 #include "compiler/tuner/sorting.h"
+#include "compiler/tuner/threads.h"
 #include "support/status.h"
 
 namespace reprise::tuner {
@@ -49,7 +49,7 @@ Change moreRanks(const Trial& trial, int64_t budget_bytes) {
   const int data_ranks = shape.mesh.size(format::kDataAxes);
   const int64_t room_bytes = budget_bytes - trial.step().reserveBytes();
   if (room_bytes <= 0) return change;
-  const int64_t least_shards = stateBytes(trial) / shape.mesh.tensor_parts / room_bytes;
+  const int64_t least_shards = trial.stateBytes() / shape.mesh.tensor_parts / room_bytes;
   // Replicas become shards before any rank is added.
   for (int64_t factor = shape.mesh.replicas > 1 ? 1 : 2;
        factor * shape.mesh.size() <= format::kMaxRanks &&

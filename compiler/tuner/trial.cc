@@ -4,6 +4,7 @@
 #include <charconv>
 
 #include "passes/planner/graph_index.h"
+#include "passes/planner/overlap.h"
 #include "runtime/format/commands.h"
 #include "runtime/format/settings.h"
 #include "runtime/format/traffic.h"
@@ -51,9 +52,7 @@ Trial::Trial(Setup setup, LoweredStep step, schema::ProgramT plain)
       step_(std::move(step)),
       plain_(std::move(plain)),
       shape_(shapeOf(plain_, step_.options())),
-      overlaps_(std::ranges::any_of(step_.solver().graph().ops, [](const planner::Op& op) {
-        return op.transfer_time.has_value();
-      })) {
+      overlaps_(planner::hasTransfers(step_.solver().graph())) {
   for (const auto& entry : plain_.entries) {
     const uint32_t runs = format::runsInStep(entry->name, plain_.micro_steps);
     const format::EntryCost cost = format::costOf(plain_, *entry, format::Repeats::kFree);
@@ -96,6 +95,22 @@ int64_t Trial::floorBytes() { return step_.peakBytes(step_.solver().leastArenaBy
 
 int64_t Trial::fixedBytes() const {
   return step_.reserveBytes() + planner::GraphIndex(step_.solver().graph()).residentBytes();
+}
+
+int64_t Trial::stateBytes() const {
+  int64_t bytes = 0;
+  for (const auto& variable : plain_.variables) {
+    if (variable->kind != schema::VariableKind::Parameter &&
+        variable->kind != schema::VariableKind::OptimizerState) {
+      continue;
+    }
+    auto whole_bytes = static_cast<int64_t>(variable->slice->bytes());
+    for (size_t axis = 0; axis < variable->whole_shape.size(); ++axis) {
+      whole_bytes = whole_bytes / variable->shape[axis] * variable->whole_shape[axis];
+    }
+    bytes += whole_bytes;
+  }
+  return bytes;
 }
 
 int64_t Trial::leastBytes() const {

@@ -68,6 +68,8 @@ class Trial {
   /// The least budget that compiles, which takes a search.
   int64_t floorBytes();
 
+  /// Of the weights and the optimizer's state, before they are divided among ranks.
+  int64_t stateBytes() const;
   /// These bounds take no search. Memory: of the reserve and the variables, and of any plan.
   int64_t fixedBytes() const;
   int64_t leastBytes() const;

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "compiler/tuner/parallel.h"
+#include "compiler/tuner/threads.h"
 #include "runtime/format/program_file.h"
 #include "support/byte_size.h"
 #include "support/status.h"
