@@ -35,7 +35,7 @@ absl::Status checkCanSave(const Program& program, const SaveOptions& options,
 absl::Status saveCheckpoint(const Instance& instance, const TrainingState& state,
                             const SaveOptions& options);
 
-/// The same without a training state.
+/// The same without a training state, and without `checkFinite`.
 absl::Status saveWeights(const Instance& instance, const SaveOptions& options);
 
 /// The latest update has not been through a loss yet, so only its weights can show that it failed.

@@ -90,6 +90,11 @@ absl::Status save(Session& session, Destination destination) {
   ASSIGN_OR_RETURN(const SaveOptions options, prepareToSave(session, destination));
   session.reportWeights();
   RETURN_IF_ERROR(session.load());
+  // Weights that no step has touched are passed on as they came.
+  if (const int64_t steps_done = session.state().steps_done;
+      destination.weights_only && steps_done > 0) {
+    RETURN_IF_ERROR(checkFinite(session.instance(), steps_done));
+  }
   RETURN_IF_ERROR(destination.weights_only ? saveWeights(session.instance(), options)
                                            : saveRun(session, options));
   session.reporter().say("Saved", destination.folder.string());

@@ -97,6 +97,21 @@ TEST(Refusal, ToSaveOverACheckpointAfterDiverging) {
   EXPECT_EQ(folder.snapshot(), saved);
 }
 
+TEST(Refusal, ToSaveWeightsThatTheLastUpdateSpoilt) {
+  const ScratchFolder folder;
+  const reprise_save_options weights_only{.size = sizeof(weights_only), .weights_only = true};
+  Model model(adapterProgram());
+  model.save(folder / "adapter", weights_only);
+  const auto saved = folder.snapshot();
+  reprise_settings settings = model.settings();
+  settings.learning_rate = settings.weight_decay = 1e30F;
+  model.setSettings(settings);
+  EXPECT_TRUE(std::isfinite(model.step(Tokens(0).data)));
+  EXPECT_TRUE(throws(REPRISE_FAILED, {"not finite after step 1"},
+                     [&] { model.save(folder / "adapter", weights_only); }));
+  EXPECT_TRUE(folder.snapshot() == saved);
+}
+
 TEST(Refusal, OfCallbacksThatThrowOrCallBack) {
   Model model = learner(adapterProgram());
   const Tokens tokens(0);
