@@ -7,6 +7,7 @@
 #include <optional>
 
 #include "runtime/api/handles.h"
+#include "runtime/data/data_source.h"
 
 using namespace reprise;
 using namespace reprise::runtime;
@@ -25,9 +26,9 @@ namespace {
 
 using MadeTokenizer = absl::StatusOr<std::unique_ptr<reprise_tokenizer>>;
 
-MadeTokenizer parse(std::string_view json, const std::string& name) {
-  ASSIGN_OR_RETURN(Tokenizer tables, parseTokenizer(json, name));
-  return std::make_unique<reprise_tokenizer>(std::move(tables));
+MadeTokenizer wrap(absl::StatusOr<Tokenizer> tables) {
+  RETURN_IF_ERROR(tables.status());
+  return std::make_unique<reprise_tokenizer>(*std::move(tables));
 }
 
 template <typename Element>
@@ -45,9 +46,7 @@ absl::Status copyOut(std::span<const Element> result, Element* buffer, size_t ca
 reprise_status reprise_tokenizer_open(const char* path, reprise_tokenizer** tokenizer) {
   return handOut(tokenizer, "tokenizer", [&]() -> MadeTokenizer {
     ASSIGN_OR_RETURN(const std::filesystem::path given, readGivenPath("path", path));
-    ASSIGN_OR_RETURN(const std::filesystem::path file, findTokenizerFile(given));
-    ASSIGN_OR_RETURN(const std::string json, readFile(file, kMaxTokenizerBytes));
-    return parse(json, file);
+    return wrap(readTokenizer(given));
   });
 }
 
@@ -55,13 +54,7 @@ reprise_status reprise_program_open_tokenizer(const reprise_program* program,
                                               reprise_tokenizer** tokenizer) {
   return handOut(tokenizer, "tokenizer", [&]() -> MadeTokenizer {
     RETURN_IF_ERROR(checkGiven(program, "program"));
-    const format::ProgramFile& file = program->program->file();
-    const schema::Asset* asset = file.findAsset(kTokenizerFileName);
-    if (asset == nullptr)
-      return badInput("%s was compiled without a %s; open one by its path", file.name(),
-                      kTokenizerFileName);
-    return parse(format::view(asset->contents()),
-                 absl::StrFormat("the %s in %s", kTokenizerFileName, file.name()));
+    return wrap(readOwnTokenizer(program->program->file()));
   });
 }
 

@@ -82,6 +82,16 @@ absl::Status checkFitsBudget(const Program& program, const File& file, int64_t j
 
 }  // namespace
 
+absl::StatusOr<Tokenizer> readOwnTokenizer(const format::ProgramFile& program) {
+  const schema::Asset* asset = program.findAsset(kTokenizerFileName);
+  if (asset == nullptr) {
+    return badInput("%s was compiled without a %s; open one by its path", program.name(),
+                    kTokenizerFileName);
+  }
+  return parseTokenizer(format::view(asset->contents()),
+                        absl::StrFormat("the %s in %s", kTokenizerFileName, program.name()));
+}
+
 absl::StatusOr<DataSource> DataSource::create(const Program& program, const fs::path& tokenizer,
                                               const fs::path& weights_folder) {
   DataSource source(program);
@@ -103,12 +113,9 @@ absl::StatusOr<const Tokenizer*> DataSource::tokenizer() {
     const File& file = *outside_tokenizer_;
     ASSIGN_OR_RETURN(const int64_t bytes, file.sizeBytes());
     if (bytes <= kMaxTokenizerBytes) RETURN_IF_ERROR(checkFitsBudget(*program_, file, bytes));
-    ASSIGN_OR_RETURN(const std::string json, readFile(file.name(), kMaxTokenizerBytes));
-    ASSIGN_OR_RETURN(tokenizer_, parseTokenizer(json, file.name()));
-  } else if (const schema::Asset* own = program_->file().findAsset(kTokenizerFileName)) {
-    ASSIGN_OR_RETURN(tokenizer_, parseTokenizer(format::view(own->contents()),
-                                                absl::StrFormat("the %s in %s", kTokenizerFileName,
-                                                                program_->file().name())));
+    ASSIGN_OR_RETURN(tokenizer_, readTokenizer(file.name()));
+  } else if (program_->file().findAsset(kTokenizerFileName) != nullptr) {
+    ASSIGN_OR_RETURN(tokenizer_, readOwnTokenizer(program_->file()));
   } else {
     return badInput(
         "text needs a tokenizer, and neither %s nor its weights came with a %s; name one with "
@@ -116,6 +123,14 @@ absl::StatusOr<const Tokenizer*> DataSource::tokenizer() {
         program_->file().name(), kTokenizerFileName);
   }
   return &*tokenizer_;
+}
+
+absl::StatusOr<Decoder*> DataSource::decoder() {
+  if (!decoder_) {
+    ASSIGN_OR_RETURN(const Tokenizer* tables, tokenizer());
+    ASSIGN_OR_RETURN(decoder_, tables->decoder());
+  }
+  return &*decoder_;
 }
 
 absl::StatusOr<Conventions> DataSource::conventions(bool needs_tokenizer) {

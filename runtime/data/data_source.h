@@ -16,6 +16,9 @@
 
 namespace reprise::runtime {
 
+/// The one that the program was compiled with.
+absl::StatusOr<Tokenizer> readOwnTokenizer(const format::ProgramFile& program);
+
 /// The budget lends the arena's room to the tokenizer. So open all data, encode all prompts and
 /// take the decoder first, and call `releaseTokenizer` before the arena is touched.
 class DataSource {
@@ -34,6 +37,8 @@ class DataSource {
   /// Loads it, unless it is loaded.
   absl::StatusOr<const Tokenizer*> tokenizer();
   void releaseTokenizer() { tokenizer_.reset(); }
+  /// Builds it once. It outlasts the tokenizer, and serves one text at a time.
+  absl::StatusOr<Decoder*> decoder();
 
   /// The ids at which generating stops; empty if the model names none. Loads the tokenizer, if
   /// there is one.
@@ -53,6 +58,7 @@ class DataSource {
   const Program* program_;
   std::optional<File> outside_tokenizer_;
   std::optional<Tokenizer> tokenizer_;
+  std::optional<Decoder> decoder_;
 };
 
 }  // namespace reprise::runtime

@@ -20,7 +20,7 @@ absl::StatusOr<Prompt> Prompt::prepare(Session& session, const PromptOptions& op
   if (options.text) {
     ASSIGN_OR_RETURN(const Tokenizer* tokenizer, session.source().tokenizer());
     ASSIGN_OR_RETURN(request.prompt, tokenizer->encode(*options.text));
-    ASSIGN_OR_RETURN(prompt.decoder_, tokenizer->decoder());
+    ASSIGN_OR_RETURN(prompt.decoder_, session.source().decoder());
   }
   RETURN_IF_ERROR(prompt.generator_.check(request));
   RETURN_IF_ERROR(checkSame(
@@ -37,15 +37,15 @@ absl::StatusOr<Continuation> Prompt::run(std::optional<TokenHandler> on_token,
   Continuation result;
   const auto add_token = [&](int32_t id) {
     const bool is_end = std::ranges::count(request_.end_tokens, id) > 0;
-    const std::string piece = decoder_ && !is_end ? decoder_->append(id) : "";
+    const std::string piece = decoder_ != nullptr && !is_end ? decoder_->append(id) : "";
     result.ids.push_back(id);
     result.text += piece;
     if (on_token) RETURN_IF_ERROR((*on_token)(id, piece));
     return session_->checkNotCancelled();
   };
-  if (decoder_) decoder_->start(/*continues=*/true);
+  if (decoder_ != nullptr) decoder_->start(/*continues=*/true);
   ASSIGN_OR_RETURN(result.stop_reason, generator_.generate(request_, add_token, on_logits));
-  if (decoder_) result.text += decoder_->finish();
+  if (decoder_ != nullptr) result.text += decoder_->finish();
   return result;
 }
 

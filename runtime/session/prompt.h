@@ -47,7 +47,8 @@ class Prompt {
   Session* session_;
   Generator generator_;
   GenerationRequest request_;
-  std::optional<Decoder> decoder_;
+  /// The session's; null for a prompt of ids.
+  Decoder* decoder_ = nullptr;
 };
 
 }  // namespace reprise::runtime

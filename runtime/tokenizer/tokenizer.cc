@@ -47,4 +47,10 @@ absl::StatusOr<std::filesystem::path> findTokenizerFile(const std::filesystem::p
                   kTokenizerFileName);
 }
 
+absl::StatusOr<Tokenizer> readTokenizer(const std::filesystem::path& path) {
+  ASSIGN_OR_RETURN(const std::filesystem::path file, findTokenizerFile(path));
+  ASSIGN_OR_RETURN(const std::string json, readFile(file, kMaxTokenizerBytes));
+  return parseTokenizer(json, file.string());
+}
+
 }  // namespace reprise::runtime

@@ -59,4 +59,7 @@ absl::StatusOr<Tokenizer> parseTokenizer(std::string_view json, std::string_view
 /// `path` if that is a file, or the tokenizer.json in it if it is a folder.
 absl::StatusOr<std::filesystem::path> findTokenizerFile(const std::filesystem::path& path);
 
+/// Reads the file that `findTokenizerFile` gives.
+absl::StatusOr<Tokenizer> readTokenizer(const std::filesystem::path& path);
+
 }  // namespace reprise::runtime

@@ -53,9 +53,7 @@ absl::Status printText(TextReader& reader, const Tokenizer& tokenizer) {
 }  // namespace
 
 absl::Status runTokenize(const TokenizeOptions& options) {
-  ASSIGN_OR_RETURN(const std::filesystem::path path, findTokenizerFile(options.tokenizer));
-  ASSIGN_OR_RETURN(const std::string json, readFile(path, kMaxTokenizerBytes));
-  ASSIGN_OR_RETURN(const Tokenizer tokenizer, parseTokenizer(json, path.string()));
+  ASSIGN_OR_RETURN(const Tokenizer tokenizer, readTokenizer(options.tokenizer));
   ASSIGN_OR_RETURN(File file, File::openForReading(options.text));
   TextReader reader(std::move(file));
   if (options.decode) return printText(reader, tokenizer);

@@ -82,6 +82,22 @@ def test_it_predicts_evaluates_and_generates(adapter_program, data, ids):
     assert len(pieces) == len(generation.ids)
 
 
+def test_a_text_leaves_nothing_behind_for_the_next(program):
+    """A random model's tokens often end in the middle of a character."""
+
+    def continuation(model, seed):
+        return model.generate("The", max_tokens=3, temperature=1, seed=seed)
+
+    def give_up(*_):
+        raise InterruptedError
+
+    used = reprise.Model(program.path)
+    for seed in range(20):
+        with pytest.raises(InterruptedError):
+            used.generate("The", temperature=1, seed=100 + seed, on_token=give_up)
+        assert continuation(used, seed) == continuation(reprise.Model(used.program), seed)
+
+
 def test_it_tokenizes(program, model):
     text = (EXAMPLE / "text.txt").read_text()
     tokenizer = reprise.Tokenizer(reprise.Program(program.path))
