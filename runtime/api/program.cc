@@ -5,7 +5,6 @@
 #include "runtime/api/handles.h"
 #include "runtime/api/tensors.h"
 #include "runtime/execution/arena_map.h"
-#include "runtime/format/kernel_abi.h"
 #include "runtime/format/settings.h"
 #include "runtime/weights/stored_variable.h"
 
@@ -38,12 +37,10 @@ reprise_program_info describe(const reprise_program& handle) {
   const schema::Program& program = file.program();
   const format::Mesh mesh = format::meshOf(program);
   const absl::StatusOr<BatchLayout> layout = BatchLayout::of(*handle.program);
-  const bool is_for_gpu = format::isForCuda(program);
   return {.target = program.target()->name()->c_str(),
           .arena_bytes = ArenaMap::ownBytes(program, /*borrows_frozen=*/false),
           .tenant_arena_bytes = ArenaMap::ownBytes(program, /*borrows_frozen=*/true),
-          .arena_alignment =
-              is_for_gpu ? format::kCudaArenaAlignmentBytes : format::kArenaAlignmentBytes,
+          .arena_alignment = ArenaMap::alignmentBytes(program),
           .peak_bytes = static_cast<int64_t>(program.peak_bytes()),
           .budget_bytes = static_cast<int64_t>(program.budget_bytes()),
           .step_rows =
@@ -52,7 +49,7 @@ reprise_program_info describe(const reprise_program& handle) {
           .tensor_count = handle.tensors.size(),
           .max_threads = static_cast<int32_t>(program.max_threads()),
           .ranks = mesh.size(),
-          .is_for_gpu = is_for_gpu,
+          .is_for_gpu = format::isForCuda(program),
           .can_train = file.findEntry(format::kTrainEntry) != nullptr,
           .can_evaluate = file.findEntry(format::kEvalEntry) != nullptr,
           .can_forward = file.findEntry(format::kForwardEntry) != nullptr,

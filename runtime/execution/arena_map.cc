@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "runtime/format/kernel_abi.h"
+#include "runtime/format/program_file.h"
 
 namespace reprise::runtime {
 
@@ -10,6 +11,11 @@ int64_t ArenaMap::ownBytes(const schema::Program& program, bool borrows_frozen) 
   const std::vector ranges = borrows_frozen ? frozenRangesOf(program) : std::vector<Borrowed>();
   return static_cast<int64_t>(program.arena_bytes() -
                               (ranges.empty() ? 0 : ranges.back().saved_bytes));
+}
+
+int64_t ArenaMap::alignmentBytes(const schema::Program& program) {
+  return format::isForCuda(program) ? format::kCudaArenaAlignmentBytes
+                                    : format::kArenaAlignmentBytes;
 }
 
 ArenaMap::ArenaMap(const schema::Program& program, uintptr_t own_base, uintptr_t frozen_base)

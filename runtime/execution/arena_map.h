@@ -14,6 +14,8 @@ class ArenaMap {
  public:
   /// The size of the arena that an instance needs for itself.
   static int64_t ownBytes(const schema::Program& program, bool borrows_frozen);
+  /// What the start of such an arena must be a multiple of.
+  static int64_t alignmentBytes(const schema::Program& program);
 
   /// `frozen_base` is the start of a whole arena that holds the frozen weights, or 0 if the one at
   /// `own_base` is whole. Both are addresses of the program's device.

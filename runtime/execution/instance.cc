@@ -6,7 +6,6 @@
 #include "runtime/cpu/cpu_device.h"
 #include "runtime/cuda/cuda_device.h"
 #include "runtime/execution/arena_map.h"
-#include "runtime/format/kernel_abi.h"
 #include "runtime/format/settings.h"
 #include "runtime/ranks/sameness.h"
 #include "support/file.h"
@@ -45,9 +44,7 @@ absl::Status checkArena(const Program& program, const Resources& resources) {
         "the arena has %s, and %s needs %s", formatCount(std::ssize(resources.arena), "byte"),
         program.file().name(), formatCount(bytes)));
   }
-  const int64_t alignment = format::isForCuda(program.description())
-                                ? format::kCudaArenaAlignmentBytes
-                                : format::kArenaAlignmentBytes;
+  const int64_t alignment = ArenaMap::alignmentBytes(program.description());
   if (reinterpret_cast<uintptr_t>(resources.arena.data()) % alignment == 0) return absl::OkStatus();
   return badInput("the arena must be aligned to %d bytes", alignment);
 }
