@@ -64,7 +64,6 @@ add_library(reprise_runtime_objects OBJECT
   ranks/launch.cc
   ranks/mpi_library.cc
   ranks/mpi_session.cc
-  ranks/same_weights.cc
   ranks/sameness.cc
   session/inference.cc
   session/meeting.cc
@@ -98,6 +97,7 @@ add_library(reprise_runtime_objects OBJECT
   weights/locate.cc
   weights/model_files.cc
   weights/part.cc
+  weights/same_weights.cc
   weights/stored_variable.cc
   weights/stored_weights.cc)
 target_link_libraries(reprise_runtime_objects

@@ -75,15 +75,15 @@ Background exitAfter(Clock::duration time, absl::Status error) {
   });
 }
 
-class Session final : public MpiSession {
+class PlugInSession final : public MpiSession {
  public:
-  Session(const RepriseMpi& mpi, const World& world)
+  PlugInSession(const RepriseMpi& mpi, const World& world)
       : mpi_(mpi), world_(world), heartbeat_(mpi, world) {
     requests_.reserve(2 * static_cast<size_t>(world.size));
     watcher_.emplace([this](const std::future<void>& stop) { watch(stop); });
   }
 
-  ~Session() override {
+  ~PlugInSession() override {
     watcher_.reset();
     if (is_lost_) {
       if (!is_loss_reported_) reportAndExitCode(loss_);
@@ -203,7 +203,7 @@ class Session final : public MpiSession {
   std::optional<Background> watcher_;
 };
 
-absl::StatusOr<std::unique_ptr<Session>> openSession(const World& world) {
+absl::StatusOr<std::unique_ptr<PlugInSession>> openSession(const World& world) {
   ASSIGN_OR_RETURN(const RepriseMpi* mpi, loadMpiPlugIn());
   const Background deadline = exitAfter(
       world.timeout,
@@ -219,13 +219,13 @@ absl::StatusOr<std::unique_ptr<Session>> openSession(const World& world) {
         "mpirun that belongs to the plug-in's MPI, or with `srun --mpi=pmix`",
         nameOf(world.launcher), world.rank, world.size, rank, size);
   }
-  return std::make_unique<Session>(*mpi, world);
+  return std::make_unique<PlugInSession>(*mpi, world);
 }
 
 }  // namespace
 
 absl::StatusOr<MpiSession*> MpiSession::join(const World& world) {
-  static const absl::StatusOr<std::unique_ptr<Session>> session = openSession(world);
+  static const absl::StatusOr<std::unique_ptr<PlugInSession>> session = openSession(world);
   RETURN_IF_ERROR(session.status());
   return session->get();
 }

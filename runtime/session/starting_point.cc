@@ -5,9 +5,9 @@
 #include "absl/strings/str_join.h"
 #include "runtime/checkpoint/compile_options.h"
 #include "runtime/profiling/synthetic.h"
-#include "runtime/ranks/same_weights.h"
 #include "runtime/ranks/sameness.h"
 #include "runtime/weights/locate.h"
+#include "runtime/weights/same_weights.h"
 #include "support/status.h"
 
 namespace reprise::runtime {

@@ -1,4 +1,4 @@
-#include "runtime/ranks/same_weights.h"
+#include "runtime/weights/same_weights.h"
 
 #include <map>
 
