@@ -16,6 +16,10 @@ import pytest
 ROOT = Path(__file__).resolve().parents[2]
 BIN = Path(os.environ.get("REPRISE_BIN", ROOT / "build" / "bin"))
 EXAMPLE = ROOT / "examples" / "tiny-gpt"
+GOLDEN = ROOT / "tests" / "e2e" / "golden"
+SIMULATE = ROOT / "scripts" / "simulate"
+# For `tool=`: the command line on a simulated GPU.
+SIMULATED = (SIMULATE, BIN / "reprise")
 
 # Where the Python package finds the library and the tools.
 os.environ["REPRISE_PREFIX"] = str(BIN.parent)
@@ -81,11 +85,18 @@ def tokenize(model: Path, text_file: Path) -> list[int]:
     return [int(line) for line in run("tokenize", model, text_file).stdout.splitlines()]
 
 
+def evaluate(program: Path, data: Path, **options) -> dict:
+    return json.loads(run("eval", program, data=data, json=True, **options).stdout)
+
+
+def losses_in(output: str) -> list[float]:
+    """Of what `train --json` has printed."""
+    return [json.loads(line)["loss"] for line in output.splitlines()]
+
+
 def simulate(program: Path, data: Path, **options) -> list[float]:
     """Trains a CUDA program on the simulator, and returns its losses."""
-    tool = [ROOT / "scripts" / "simulate", BIN / "reprise"]
-    result = run("train", program, tool=tool, data=data, json=True, **options)
-    return [json.loads(line)["loss"] for line in result.stdout.splitlines()]
+    return losses_in(run("train", program, tool=SIMULATED, data=data, json=True, **options).stdout)
 
 
 @dataclass(frozen=True)

@@ -18,6 +18,9 @@ IGNORED = -100
 
 # The options under which `gradients` can read a program's gradients.
 PLAIN_SGD = {"optimizer": "sgd", "clip_norm": 0}
+# A power of two scales without rounding, and one this large dwarfs the old weights, so a step at
+# this rate keeps every digit of the gradient.
+GRADIENT_LR = 2.0**24
 
 
 def gpt2_config(**overrides) -> dict:
@@ -117,16 +120,18 @@ def write_data(path: Path, **inputs: np.ndarray) -> Path:
     return path
 
 
-def gradients(program: Program, model: Path, data: Path, out: Path) -> tuple[float, Tensors]:
-    """Returns the loss and gradients of the first batch, from a program compiled with PLAIN_SGD."""
-    # A power of two scales without rounding, and one this large dwarfs the old weights, so the
-    # step keeps every digit of the gradient.
-    lr = 2.0**24
-    training = program.train(data, weights=model, steps=1, lr=lr, no_shuffle=True, out=out)
+def gradients_between(model: Path, out: Path) -> Tensors:
+    """Those of the one step of PLAIN_SGD, at GRADIENT_LR, that has led from `model` to `out`."""
     before, after = read_weights(model), read_weights(out)
     assert before.keys() == after.keys()
+    return {name: (before[name].astype(np.float64) - after[name]) / GRADIENT_LR for name in before}
+
+
+def gradients(program: Program, model: Path, data: Path, out: Path) -> tuple[float, Tensors]:
+    """Returns the loss and gradients of the first batch, from a program compiled with PLAIN_SGD."""
+    training = program.train(data, weights=model, steps=1, lr=GRADIENT_LR, no_shuffle=True, out=out)
     (loss,) = training.losses
-    return loss, {name: (before[name].astype(np.float64) - after[name]) / lr for name in before}
+    return loss, gradients_between(model, out)
 
 
 def assert_same_bits(actual: Tensors, expected: Tensors) -> None:

@@ -1,13 +1,12 @@
 """Drives the command line on several ranks, under Open MPI."""
 
-import json
 import shutil
 import subprocess
 from pathlib import Path
 
 import pytest
 
-from cli import BIN, ROOT, run
+from cli import BIN, ROOT, losses_in, run
 
 MPIRUN = ROOT / "tests" / "mpirun"
 
@@ -30,4 +29,4 @@ def run_ranks(ranks: int, *arguments, **options) -> subprocess.CompletedProcess:
 def train_ranks(ranks: int, program: Path, data: Path, **options) -> list[float]:
     """Returns the losses."""
     result = run_ranks(ranks, "train", program, data=data, json=True, **options)
-    return [json.loads(line)["loss"] for line in result.stdout.splitlines()]
+    return losses_in(result.stdout)

@@ -1,6 +1,5 @@
 """Training on several simulated GPUs, each in a process of its own, against one rank."""
 
-import json
 import os
 import shutil
 import socket
@@ -8,27 +7,31 @@ import subprocess
 from contextlib import ExitStack, contextmanager
 from functools import cache
 
-import numpy as np
 import pytest
 
 from cli import (
     BIN,
     EXAMPLE,
     GIB,
-    ROOT,
     RUN_FAILED,
+    SIMULATE,
+    SIMULATED,
     TIMEOUT_SECONDS,
     compile_model,
+    evaluate,
+    losses_in,
     plan,
     run,
     spell,
 )
 from encoder_models import assert_same_gradients, flava_config, layers, pairs
 from models import (
+    GRADIENT_LR,
     IGNORED,
     PLAIN_SGD,
     assert_same_bits,
     gpt2_config,
+    gradients_between,
     random_tokens,
     read_weights,
     write_config,
@@ -36,8 +39,6 @@ from models import (
     write_model,
 )
 from ranks import launcher, needs_mpi
-
-SIMULATE = ROOT / "scripts" / "simulate"
 
 # The embedding is tied, and neither the vocabulary nor the positions divide among the ranks.
 CONFIG = gpt2_config(n_embd=16, n_head=4, vocab_size=67, n_positions=9)
@@ -47,8 +48,7 @@ OPTIONS = {"seq": SEQ, "dropout": 0, "no_generate": True, "freeze": FROZEN, **PL
 
 # The first step runs command by command, so it gets a rate of 0. The second runs as a graph on two
 # streams, at a rate that keeps every digit of the gradient.
-LR = 2.0**24
-TRAINING = {"steps": 2, "warmup": 1, "lr": LR, "no_shuffle": True}
+TRAINING = {"steps": 2, "warmup": 1, "lr": GRADIENT_LR, "no_shuffle": True}
 
 # The number of ranks, and the options that give them the same rows as one.
 MODES = {
@@ -84,18 +84,12 @@ def data(folder):
     return write_data(folder / "data.safetensors", input_ids=tokens, labels=labels)
 
 
-def gradients_of(model, out):
-    before, after = read_weights(model), read_weights(out)
-    assert before.keys() == after.keys()
-    return {name: (before[name].astype(np.float64) - after[name]) / LR for name in before}
-
-
 @pytest.fixture(scope="module")
 def one_rank(model, data, folder):
     """Its losses and its gradients, on the CPU."""
     program = compile_model(model, folder / "one.rpx", **OPTIONS, batch=ROWS)
     losses = program.train(data, **TRAINING, out=folder / "one").losses
-    return losses, gradients_of(model, folder / "one")
+    return losses, gradients_between(model, folder / "one")
 
 
 @pytest.fixture(scope="module")
@@ -128,13 +122,7 @@ def started(ranks, program, variables_of=lambda rank: {}, **options):
                 **variables_of(rank),
             }
             process = subprocess.Popen(
-                [
-                    SIMULATE,
-                    BIN / "reprise",
-                    "train",
-                    program.path,
-                    *spell({"json": True, **options}),
-                ],
+                [*SIMULATED, "train", program.path, *spell({"json": True, **options})],
                 env=os.environ | {name: str(value) for name, value in variables.items()},
                 stdout=subprocess.PIPE,
                 stderr=subprocess.PIPE,
@@ -143,10 +131,6 @@ def started(ranks, program, variables_of=lambda rank: {}, **options):
             processes.append(stack.enter_context(process))
             stack.callback(process.kill)
         yield processes
-
-
-def losses_in(output):
-    return [json.loads(line)["loss"] for line in output.splitlines()]
 
 
 def train(ranks, program, seed, **options):
@@ -171,7 +155,7 @@ def test_ranks_match_one_in_any_order_of_streams(mode, program_of, model, data, 
         out = tmp_path / str(seed)
         losses = train(MODES[mode][0], program, seed, data=data, out=out)
         assert losses == pytest.approx(one_rank[0], rel=1e-5)
-        gradients = gradients_of(model, out)
+        gradients = gradients_between(model, out)
         assert not gradients[f"transformer.{FROZEN}.weight"].any()
         assert_same_gradients(gradients, one_rank[1], 1e-4)
         assert_same_bits(read_weights(out), read_weights(tmp_path / "0"))
@@ -193,9 +177,9 @@ def test_flava_contrasts_the_rows_of_all_ranks_and_leaves_unused_weights(tmp_pat
         model, tmp_path / "two.rpx", **options, batch=2, parallel="fsdp=2", device="l4"
     )
     assert train(2, two, 0, data=data, out=tmp_path / "two") == pytest.approx(expected, rel=1e-5)
-    gradients = gradients_of(model, tmp_path / "two")
+    gradients = gradients_between(model, tmp_path / "two")
     assert not gradients["flava.text_model.pooler.dense.weight"].any()
-    assert_same_gradients(gradients, gradients_of(model, tmp_path / "one"), 1e-4)
+    assert_same_gradients(gradients, gradients_between(model, tmp_path / "one"), 1e-4)
 
 
 def test_bf16_stays_close_and_gives_the_same_bits_at_the_least_budget(
@@ -226,7 +210,7 @@ def test_ranks_meet_through_mpi_to_evaluate_and_generate(tmp_path):
 
     def results(tool, **options):
         program = compile_model(model, tmp_path / "a.rpx", seq=SEQ, effort=0, **options).path
-        loss = json.loads(run("eval", program, tool=tool, data=data, json=True).stdout)["loss"]
+        loss = evaluate(program, data, tool=tool)["loss"]
         sample = {"prompt": "To be, or", "max_tokens": 6, "temperature": 0}
         return loss, run("generate", program, tool=tool, **sample).stdout
 

@@ -6,7 +6,7 @@ import shutil
 import numpy as np
 import pytest
 
-from cli import EXAMPLE, compile_model, refusal, run, tokenize
+from cli import EXAMPLE, compile_model, evaluate, refusal, run, tokenize
 from models import IGNORED, PLAIN_SGD, write_config, write_data
 from tiny import BATCH, CONFIG, SEQ
 
@@ -22,10 +22,6 @@ RECORDS = [{"prompt": prompt, "completion": completion} for prompt, completion i
 def write_lines(path, records):
     path.write_text("".join(json.dumps(record) + "\n" for record in records))
     return path
-
-
-def evaluate(program, data):
-    return json.loads(run("eval", program.path, data=data, json=True).stdout)["loss"]
 
 
 def test_examples_equal_their_tensors(plain_program, tmp_path):
@@ -50,8 +46,8 @@ def test_packing_and_accumulating_keep_the_loss(model, plain_program, tmp_path):
     options = {"seq": SEQ, "dropout": 0, **PLAIN_SGD}
     packing = compile_model(model, tmp_path / "a.rpx", batch=1, accumulate=2, pack=True, **options)
     assert "packed in 2 rows" in run("train", packing.path, data=lines, steps=1).stderr
-    unpacked = evaluate(plain_program, lines)
-    assert evaluate(packing, lines) == pytest.approx(unpacked, rel=1e-6)
+    unpacked = evaluate(plain_program.path, lines)["loss"]
+    assert evaluate(packing.path, lines)["loss"] == pytest.approx(unpacked, rel=1e-6)
     assert packing.train(lines, steps=1).losses == pytest.approx([unpacked], rel=1e-6)
 
 

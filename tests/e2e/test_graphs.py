@@ -1,12 +1,10 @@
 """Models that are written in the graph dialect."""
 
-import json
-
 import numpy as np
 import pytest
 from safetensors.numpy import save_file
 
-from cli import ROOT, compile_model, refusal, run
+from cli import ROOT, compile_model, evaluate, refusal
 from models import PLAIN_SGD, read_weights, write_data
 
 REGRESSION = ROOT / "examples" / "regression" / "model.mlir"
@@ -69,7 +67,7 @@ def test_each_loss_and_its_gradient(reference, tmp_path):
     halves = []
     for rows in (slice(0, 2), slice(2, 6)):
         write_data(data, x=x[rows], labels=labels[rows])
-        halves.append(json.loads(run("eval", program.path, data=data, json=True).stdout))
+        halves.append(evaluate(program.path, data))
     mean = np.average(
         [half["loss"] for half in halves], weights=[half["labels"] for half in halves]
     )

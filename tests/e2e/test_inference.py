@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from safetensors.numpy import load_file
 
-from cli import BIN, ROOT, compile_model, needs_simulator, refusal, run
+from cli import BIN, SIMULATED, compile_model, evaluate, needs_simulator, refusal, run
 from models import (
     IGNORED,
     assert_close,
@@ -22,10 +22,6 @@ from models import (
 from tiny import CONFIG, ROWS, SEQ, SHAPE
 
 PROMPT = "The old man"
-
-
-def evaluate(program, data, **options):
-    return json.loads(run("eval", program.path, data=data, json=True, **options).stdout)
 
 
 def generate(program, **options):
@@ -50,11 +46,11 @@ def test_eval_is_the_mean_over_all_labels_without_dropout(program, plain_program
     rows = write_data(tmp_path / "b.safetensors", input_ids=tokens[twice], labels=labels[twice])
     losses = plain_program.train(rows, lr=0, no_shuffle=True).losses
 
-    result = evaluate(program, data)
+    result = evaluate(program.path, data)
     assert result["loss"] == pytest.approx(np.average(losses, weights=counts[counts > 0]), rel=1e-6)
     assert result["perplexity"] == pytest.approx(math.exp(result["loss"]))
     assert (result["labels"], result["rows"]) == (counts.sum(), ROWS)
-    assert evaluate(program, data, batches=1)["labels"] == counts[:2].sum()
+    assert evaluate(program.path, data, batches=1)["labels"] == counts[:2].sum()
     assert f"{result['loss']:.6f}" in run("eval", program.path, data=data).stdout
 
 
@@ -72,7 +68,7 @@ def test_the_cache_gives_the_logits_that_eval_scores(program, tmp_path):
         input_ids=np.array([prompt + result["ids"]]),
         labels=np.array([[IGNORED] * len(prompt) + result["ids"]]),
     )
-    assert evaluate(program, data)["loss"] == pytest.approx(losses.mean(), rel=1e-5)
+    assert evaluate(program.path, data)["loss"] == pytest.approx(losses.mean(), rel=1e-5)
 
 
 def test_sampling_follows_the_seed_and_streams_the_same_text(program):
@@ -115,7 +111,7 @@ def test_evaluating_and_sampling_do_not_change_the_trained_bits(program, data, t
 
     steps = [json.loads(line) for line in result.stdout.splitlines()]
     assert [step["step"] for step in steps if "validation_loss" in step] == [2, 4, 5]
-    final = evaluate(program, data, weights=tmp_path / "out")
+    final = evaluate(program.path, data, weights=tmp_path / "out")
     assert steps[-1]["validation_loss"] == pytest.approx(final["loss"], rel=1e-8)
     text = generate(program, prompt=PROMPT, max_tokens=8, weights=tmp_path / "out")["text"]
     shown = re.sub(r"[\x00-\x09\x0b-\x1f\x7f]", lambda match: f"\\x{ord(match[0]):02x}", text)
@@ -128,10 +124,10 @@ def test_an_adapter_comes_back_in_every_form(model, program, data, tmp_path):
     options = {"steps": 4, "lr": 0.03}
     trained = adapted.train(data, **options, validation_data=data, out=tmp_path / "adapter")
     loss = trained.steps[-1]["validation_loss"]
-    assert loss < evaluate(program, data)["loss"] - 0.01
+    assert loss < evaluate(program.path, data)["loss"] - 0.01
     assert not (tmp_path / "adapter" / "model.safetensors").exists()
     for option in ("adapter", "weights"):
-        again = evaluate(adapted, data, **{option: tmp_path / "adapter"})
+        again = evaluate(adapted.path, data, **{option: tmp_path / "adapter"})
         assert again["loss"] == pytest.approx(loss, rel=1e-8)
 
     adapted.train(data, **options, stop_after=2, merge=True, out=tmp_path / "merged")
@@ -141,7 +137,8 @@ def test_an_adapter_comes_back_in_every_form(model, program, data, tmp_path):
     assert_same_bits(read_weights(tmp_path / "later"), merged)
     changed = {name for name in original if merged[name].tobytes() != original[name].tobytes()}
     assert changed == {f"transformer.h.{layer}.attn.c_attn.weight" for layer in (0, 1)}
-    assert evaluate(program, data, weights=tmp_path / "merged")["loss"] == pytest.approx(loss, 1e-5)
+    evaluation = evaluate(program.path, data, weights=tmp_path / "merged")
+    assert evaluation["loss"] == pytest.approx(loss, 1e-5)
 
     assert "--lora-rank 3" in refusal("eval", program.path, data=data, adapter=tmp_path / "adapter")
     report = json.loads(run("inspect", adapted.path, json=True).stdout)
@@ -153,7 +150,7 @@ def test_an_adapter_comes_back_in_every_form(model, program, data, tmp_path):
 def test_a_simulated_gpu_agrees_with_the_cpu(model, data, tmp_path):
     results = {}
     for target in ("cpu", "cuda"):
-        tool = [*([ROOT / "scripts" / "simulate"] if target == "cuda" else []), BIN / "reprise"]
+        tool = SIMULATED if target == "cuda" else [BIN / "reprise"]
         options = {**SHAPE, "lora_rank": 3, "accumulate": 2, "optimizer": "sgd", "target": target}
         program = compile_model(model, tmp_path / f"{target}.rpx", **options)
         out, logits = tmp_path / target, tmp_path / f"{target}.safetensors"

@@ -13,9 +13,21 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from cli import BAD_INPUT, BIN, MIB, RUN_FAILED, TIMEOUT_SECONDS, compile_model, refusal, run, spell
+from cli import (
+    BAD_INPUT,
+    BIN,
+    MIB,
+    RUN_FAILED,
+    TIMEOUT_SECONDS,
+    compile_model,
+    evaluate,
+    losses_in,
+    refusal,
+    run,
+    spell,
+)
 from models import random_tokens, random_weights, write_data, write_model
-from ranks import MPIRUN, launcher, needs_mpi, run_ranks, train_ranks
+from ranks import MPIRUN, launcher, needs_mpi, train_ranks
 from tiny import CONFIG, ROWS, SEQ, SHAPE
 
 pytestmark = needs_mpi
@@ -86,8 +98,8 @@ def test_one_rank_speaks_for_all_within_the_predicted_memory(pair, data, tmp_pat
 
 @pytest.mark.parametrize("limit", [{}, {"batches": 3}], ids=["ragged", "cut"])
 def test_evaluation_takes_each_row_once(pair, program, data, limit):
-    alone = json.loads(run("eval", program.path, data=data, json=True, **limit).stdout)
-    shared = json.loads(run_ranks(2, "eval", pair.path, data=data, json=True, **limit).stdout)
+    alone = evaluate(program.path, data, **limit)
+    shared = evaluate(pair.path, data, tool=launcher(2), **limit)
     assert shared == pytest.approx(alone, rel=1e-5)
 
 
@@ -166,8 +178,7 @@ def in_place_of_mpirun(**variables):
 def test_the_variables_of_other_launchers(pair, data):
     srun = in_place_of_mpirun(SLURM_PROCID="$R", SLURM_LOCALID="$R", SLURM_STEP_NUM_TASKS=2)
     result = run("train", pair.path, tool=srun, data=data, steps=2, json=True)
-    losses = [json.loads(line)["loss"] for line in result.stdout.splitlines()]
-    assert losses == train_ranks(2, pair.path, data, steps=2)
+    assert losses_in(result.stdout) == train_ranks(2, pair.path, data, steps=2)
 
     torchrun = ["env", "RANK=1", "WORLD_SIZE=2", "TORCHELASTIC_RUN_ID=none", BIN / "reprise"]
     stderr = refusal("train", pair.path, tool=torchrun, data=data)
@@ -284,8 +295,7 @@ def test_ranks_on_two_networks(pair, data, machines, tmp_path):
     ]
     tool = ["ip", "netns", "exec", first, MPIRUN, *hosts, "-n", 2, BIN / "reprise"]
     result = run("train", pair.path, tool=tool, data=data, steps=3, json=True)
-    losses = [json.loads(line)["loss"] for line in result.stdout.splitlines()]
-    assert losses == train_ranks(2, pair.path, data, steps=3)
+    assert losses_in(result.stdout) == train_ranks(2, pair.path, data, steps=3)
 
     (link,) = json.loads(run("-n", second, "-s", "-j", "link", "show", "cable", tool=["ip"]).stdout)
     assert link["stats64"]["tx"]["bytes"] > 3 * pair.report["parameters"] * 4 / 2

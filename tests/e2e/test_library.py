@@ -3,17 +3,15 @@
 import ctypes
 import re
 import subprocess
-from pathlib import Path
 
 import pytest
 
-from cli import BIN, MIB, ROOT, run
+from cli import BIN, GOLDEN, MIB, ROOT, run
 from elf import C_LIBRARY, exported_symbols, needed_libraries, run_path
 from reprise import _abi, options
 
 LIBRARY = BIN.parent / "lib" / "libreprise.so.1"
 HEADER = (ROOT / "include" / "reprise" / "reprise.h").read_text()
-GOLDEN = Path(__file__).parent / "golden"
 
 
 def test_it_exports_the_listed_symbols_which_are_the_headers():

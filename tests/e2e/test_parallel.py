@@ -11,11 +11,13 @@ from safetensors.numpy import load_file
 from cli import compile_model, plan, refusal, run
 from encoder_models import assert_same_gradients, flava_config, layers, pairs
 from models import (
+    GRADIENT_LR,
     IGNORED,
     PLAIN_SGD,
     assert_close,
     assert_same_bits,
     gpt2_config,
+    gradients_between,
     random_tokens,
     read_weights,
     weight_shapes,
@@ -32,8 +34,6 @@ CONFIG = gpt2_config(n_layer=2, n_embd=24, n_head=4, n_positions=11, vocab_size=
 ROWS, SEQ = 4, 8
 COMMON = {"seq": SEQ, "dropout": 0, "no_generate": True, "freeze": "h.0.mlp.c_fc", **PLAIN_SGD}
 
-# A step this large keeps every digit of the gradient, as in `models.gradients`.
-LR = 2.0**24
 
 # By `--parallel`: the ranks, and those of them that see different rows.
 MESHES = {
@@ -76,10 +76,8 @@ def train(model, data, out, mesh, run_options, **options):
 
 
 def gradients(model, data, out, mesh, **options):
-    (loss,), after = train(model, data, out, mesh, {"steps": 1, "lr": LR}, **options)
-    before = read_weights(model)
-    assert before.keys() == after.keys()
-    return loss, {name: (before[name].astype(np.float64) - after[name]) / LR for name in before}
+    (loss,), _ = train(model, data, out, mesh, {"steps": 1, "lr": GRADIENT_LR}, **options)
+    return loss, gradients_between(model, out)
 
 
 @pytest.fixture(scope="module")

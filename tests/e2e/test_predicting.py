@@ -1,14 +1,12 @@
 """Programs that predict: beside training, or with no training state at all."""
 
-import json
 import platform
-from pathlib import Path
 
 import numpy as np
 import pytest
 from safetensors.numpy import load_file
 
-from cli import BIN, ROOT, compile_model, needs_simulator, plan, refusal, run
+from cli import GOLDEN, SIMULATED, compile_model, evaluate, needs_simulator, plan, refusal, run
 from models import read_weights
 from tiny import CONFIG, ROWS, SEQ, SHAPE
 
@@ -30,8 +28,7 @@ def test_the_logits_give_the_loss_of_training_programs(inference, program, data,
     picked = np.take_along_axis(logits[:, :-1], labels, -1)[..., 0]
     loss = (np.log(np.exp(logits[:, :-1]).sum(-1)) - picked).mean()
     for each in (inference, program):
-        evaluation = json.loads(run("eval", each.path, data=data, json=True).stdout)
-        assert evaluation["loss"] == pytest.approx(loss, rel=1e-6)
+        assert evaluate(each.path, data)["loss"] == pytest.approx(loss, rel=1e-6)
 
 
 def test_inference_holds_the_weights_once_and_does_not_train(inference, program, model, data):
@@ -68,9 +65,8 @@ def test_a_refusal_leaves_the_output_alone(program, inference, data, tmp_path):
 @needs_simulator
 def test_cuda_predicts_as_the_cpu_does(inference, model, data, tmp_path):
     cuda = compile_model(model, tmp_path / "a.rpx", **SHAPE, inference=True, target="cuda")
-    simulated = [ROOT / "scripts" / "simulate", BIN / "reprise"]
     np.testing.assert_allclose(
-        predict(cuda.path, data, tmp_path / "a.safetensors", tool=simulated),
+        predict(cuda.path, data, tmp_path / "a.safetensors", tool=SIMULATED),
         predict(inference.path, data, tmp_path / "b.safetensors"),
         atol=1e-4,
     )
@@ -85,7 +81,7 @@ def test_stored_programs_predict(tmp_path):
 
     TARGET is cpu:x86-64, cpu:arm64 or cuda.
     """
-    folder = Path(__file__).parent / "golden" / "predicting"
+    folder = GOLDEN / "predicting"
     program = folder / f"{platform.machine()}.rpx"
     actual = predict(program, folder / "data.safetensors", tmp_path / "a.safetensors")
     expected = load_file(folder / "expected.safetensors")["predictions"]

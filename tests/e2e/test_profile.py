@@ -8,12 +8,12 @@ from pathlib import Path
 
 import pytest
 
-from cli import BIN, ROOT, compile_model, needs_simulator, plan, refusal, run
+from cli import GOLDEN, SIMULATED, compile_model, needs_simulator, plan, refusal, run
 from models import assert_same_bits, read_weights
 from ranks import needs_mpi, run_ranks
 from tiny import CONFIG, SHAPE
 
-OLD_PROGRAM = Path(__file__).parent / "golden" / "v1" / f"{platform.machine()}.rpx"
+OLD_PROGRAM = GOLDEN / "v1" / f"{platform.machine()}.rpx"
 ONE_THREAD = {**SHAPE, "max_threads": 1}
 
 
@@ -225,8 +225,7 @@ def test_the_first_rank_reports_its_collectives(model, tmp_path):
 def test_a_gpu_is_timed_by_events(model, tmp_path):
     options = {"batch": 1, "seq": 8, "device": "l4", "no_generate": True}
     program = compile_model(model, tmp_path / "a.rpx", **options)
-    tool = [ROOT / "scripts" / "simulate", BIN / "reprise"]
-    result = run("profile", program.path, tool=tool, steps=1, output=tmp_path / "p.json")
+    result = run("profile", program.path, tool=SIMULATED, steps=1, output=tmp_path / "p.json")
     assert "data sheet" in result.stdout
     # The simulator's events count a microsecond for each launch, however long that took the host.
     kernels = json.loads((tmp_path / "p.json").read_text())["kernels"]

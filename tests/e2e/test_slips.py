@@ -1,12 +1,11 @@
 """A slip on the command line loses no work, and gives no wrong result in silence."""
 
-import json
 import os
 import subprocess
 
 import numpy as np
 
-from cli import BIN, RUN_FAILED, compile_model, refusal, run
+from cli import BIN, RUN_FAILED, compile_model, evaluate, refusal, run
 from models import (
     IGNORED,
     gpt2_config,
@@ -67,7 +66,7 @@ def test_an_adapter_goes_back_onto_its_own_base(model, data, tmp_path):
     program.train(data, steps=2, lr=1e-2, weights=other, out=adapter)
 
     def loss(**options):
-        return json.loads(run("eval", program.path, data=data, json=True, **options).stdout)["loss"]
+        return evaluate(program.path, data, **options)["loss"]
 
     expected = loss(adapter=adapter, weights=other)
     assert loss(adapter=adapter) == loss(weights=adapter) == expected

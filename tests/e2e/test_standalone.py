@@ -7,12 +7,10 @@ from pathlib import Path
 
 import pytest
 
-from cli import BAD_INPUT, compile_model, refusal, run
+from cli import BAD_INPUT, GOLDEN, compile_model, evaluate, refusal, run
 from elf import C_LIBRARY, needed_libraries
 from models import assert_same_bits, read_weights, write_config
 from tiny import CONFIG, SHAPE
-
-GOLDEN = Path(__file__).parent / "golden"
 
 
 @pytest.fixture(scope="module")
@@ -76,7 +74,4 @@ def test_a_stored_executable_opens(tmp_path):
     --seq 8 --max-threads 1 --inference --standalone --with-weights`, less the runtime."""
     stored, data = GOLDEN / "standalone" / platform.machine(), GOLDEN / "v1" / "data.safetensors"
     new = compile_model(GOLDEN / "v1" / "checkpoint", tmp_path / "a.rpx", batch=2, seq=8)
-    actual, expected = (
-        json.loads(run("eval", path, data=data, json=True).stdout) for path in (stored, new.path)
-    )
-    assert actual == pytest.approx(expected, rel=1e-5)
+    assert evaluate(stored, data) == pytest.approx(evaluate(new.path, data), rel=1e-5)

@@ -16,16 +16,15 @@ an adapter on seeded weights, with the loss of `eval` and the greedy ids after "
 
 import json
 import platform
-from pathlib import Path
 
 import pytest
 
-from cli import Program, compile_model, needs_simulator, run, simulate
+from cli import GOLDEN, Program, compile_model, needs_simulator, run, simulate
 
 
 @pytest.fixture
 def folder():
-    return Path(__file__).parent / "golden" / "v1"
+    return GOLDEN / "v1"
 
 
 def expected_losses(folder, first_step=1):

@@ -12,13 +12,12 @@ Runtime gives the first.
 
 import json
 import platform
-from pathlib import Path
 
 import pytest
 
-from cli import Program, compile_model, run
+from cli import GOLDEN, Program, compile_model, evaluate
 
-FOLDER = Path(__file__).parent / "golden" / "v2" / "onnx"
+FOLDER = GOLDEN / "v2" / "onnx"
 DATA = FOLDER / "data.safetensors"
 STORED = Program(FOLDER / f"{platform.machine()}.rpx", {})
 LOSSES = json.loads((FOLDER / "losses.json").read_text())
@@ -34,8 +33,7 @@ def test_a_stored_program_trains_and_writes_its_model_back(tmp_path):
         alone.mkdir()
         for name in ("model.onnx", "weights.bin"):
             (alone / name).write_bytes((folder / name).read_bytes())
-        result = run("eval", STORED.path, data=DATA, weights=alone, json=True)
-        return json.loads(result.stdout)["loss"]
+        return evaluate(STORED.path, DATA, weights=alone)["loss"]
 
     trained = loss_of(FOLDER / "checkpoint")
     assert loss_of(tmp_path) == pytest.approx(trained, rel=1e-5)

@@ -15,14 +15,12 @@ losses.json has the losses of four steps of each training.
 
 import json
 import platform
-from pathlib import Path
 
 import pytest
 
-from cli import compile_model
+from cli import GOLDEN, compile_model
 from ranks import needs_mpi, train_ranks
 
-GOLDEN = Path(__file__).parent / "golden"
 FOLDER = GOLDEN / "v2"
 DATA = GOLDEN / "v1" / "data.safetensors"
 LOSSES = json.loads((FOLDER / "losses.json").read_text())
