@@ -25,7 +25,7 @@ struct StepReport {
 /// An error ends the run, after its save.
 using StepHandler = std::function<absl::Status(const StepReport&)>;
 
-/// docs/training.md describes each, as an option of `reprise train`.
+/// Each is an option of `reprise train`: see docs/training.md and docs/checkpoints.md.
 struct RunOptions {
   Data data;
   std::optional<int64_t> steps;
