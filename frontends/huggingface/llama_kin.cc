@@ -8,7 +8,8 @@
 namespace reprise::huggingface {
 namespace {
 
-Decoder::Attention readAttention(Config& config, const LlamaDefaults& defaults, int64_t width) {
+Decoder::Attention readAttention(Config& config, const LlamaDefaults& defaults, int64_t width,
+                                 bool is_rotary) {
   constexpr std::string_view kGroups = "num_key_value_heads";
   Decoder::Attention attention;
   attention.heads = config.count("num_attention_heads", 32);
@@ -22,27 +23,28 @@ Decoder::Attention readAttention(Config& config, const LlamaDefaults& defaults, 
     config.refuse(kGroups, absl::StrFormat("but must divide the %d heads, which %d does not",
                                            attention.heads, attention.groups));
   }
-  if (attention.head_size == 0 || attention.head_size % 2 != 0) {
+  if (is_rotary && (attention.head_size == 0 || attention.head_size % 2 != 0)) {
     config.refuse(config.hasValue("head_dim") ? "head_dim" : "num_attention_heads",
                   absl::StrFormat("which makes heads of size %d, but RoPE turns their elements in "
                                   "pairs; make the size even and at least 2",
                                   attention.head_size));
   }
+  if (attention.head_size == 0) checkHeads(config, "num_attention_heads", attention.heads, width);
   return attention;
 }
 
 }  // namespace
 
-Decoder readLlamaKin(Config& config, const LlamaDefaults& defaults) {
+Decoder readLlamaKin(Config& config, const LlamaDefaults& defaults, bool is_rotary) {
   Decoder decoder;
   decoder.vocabulary = config.count("vocab_size", defaults.vocabulary);
   decoder.positions = config.count("max_position_embeddings", defaults.positions);
   decoder.width = config.count("hidden_size", 4096);
   decoder.layers.resize(config.count("num_hidden_layers", 32, Decoder::kMaxLayers));
-  decoder.attention = readAttention(config, defaults, decoder.width);
+  decoder.attention = readAttention(config, defaults, decoder.width, is_rotary);
   decoder.mlp.width = config.count("intermediate_size", defaults.mlp_width);
   decoder.mlp.activation = readActivation(config, "hidden_act", "silu");
-  decoder.rotary = readRotary(config, decoder.positions);
+  decoder.rotary = is_rotary ? std::optional(readRotary(config, decoder.positions)) : std::nullopt;
   decoder.norm.epsilon = config.number("rms_norm_eps", defaults.epsilon);
   decoder.ties_embeddings = config.flag("tie_word_embeddings", false);
   decoder.padding_token = readPaddingToken(config, decoder.vocabulary, defaults.padding_token);

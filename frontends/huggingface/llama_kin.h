@@ -21,8 +21,9 @@ struct LlamaDefaults {
   std::optional<int64_t> padding_token;
 };
 
-/// Reads all but biases and windows, in which the families differ.
-Decoder readLlamaKin(Config& config, const LlamaDefaults& defaults);
+/// Reads all but biases and windows, in which the families differ. Unless `is_rotary`, positions
+/// are learned.
+Decoder readLlamaKin(Config& config, const LlamaDefaults& defaults, bool is_rotary = true);
 
 /// Reads `attention_bias`, which covers all four projections.
 void readAttentionBias(Config& config, Decoder& decoder);

@@ -4,12 +4,14 @@
 #include <cmath>
 
 #include "frontends/huggingface/decoders.h"
+#include "frontends/huggingface/llama_kin.h"
 
 namespace reprise::huggingface {
 
 Decoder readOwnDecoder(Config& config) {
-  Decoder decoder = readLlama(config);
-  if (config.flag("learned_positions", false)) decoder.rotary.reset();
+  bool is_rotary = !config.flag("learned_positions", false);
+  Decoder decoder = readLlamaKin(config, {}, is_rotary);
+  readAttentionBias(config, decoder);
 
   Decoder::Attention& attention = decoder.attention;
   attention.has_output_bias = config.flag("attention_output_bias", attention.has_input_bias);
@@ -19,6 +21,7 @@ Decoder readOwnDecoder(Config& config) {
     for (Decoder::Layer& layer : decoder.layers)
       layer.score_factor = std::sqrt(attention.head_size);
   }
+  decoder.mlp.has_bias = config.flag("mlp_bias", false);
   decoder.mlp.is_gated = config.flag("gated_mlp", true);
 
   decoder.norm.centered = config.flag("norm_centered", false);

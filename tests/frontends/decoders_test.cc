@@ -86,6 +86,8 @@ TEST(Decoders, RefuseWhatTheyCannotComputeByName) {
        "rope_parameters.full_attention"},
       {readLlama, R"({"head_dim": 7})", "head_dim"},
       {readLlama, R"({"hidden_size": 16})", "num_attention_heads"},
+      {readOwnDecoder, R"({"head_dim": 7})", "head_dim"},
+      {readOwnDecoder, R"({"hidden_size": 16, "learned_positions": true})", "num_attention_heads"},
       {readLlama, R"({"num_key_value_heads": 5})", "num_key_value_heads"},
       {readLlama, R"({"num_hidden_layers": 257})", "num_hidden_layers"},
       {readLlama, R"({"hidden_act": "mish"})", "hidden_act"},

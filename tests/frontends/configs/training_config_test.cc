@@ -84,6 +84,12 @@ TEST(Olmo, WhatNoFamilyComputesIsKeptWhole) {
   }
 }
 
+TEST(Olmo, HeadsMayHaveAnOddSizeIfPositionsAreLearned) {
+  Translation given = read(olmo("d_model: 12, rope: false"));
+  EXPECT_EQ(huggingface::readOwnDecoder(given.config).attention.head_size, 3);
+  ASSERT_OK(given.config.status());
+}
+
 TEST(Olmo, GivesTheRunItsDefaultsAndYieldsToOptions) {
   std::string text = olmo("", R"(
 device_train_microbatch_size: 4
