@@ -1,5 +1,6 @@
 #include "frontends/mlir_text.h"
 
+#include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/JSON.h"
 #include "mlir/Parser/Parser.h"
 
@@ -14,16 +15,36 @@ namespace {
 
 using namespace graph;
 
-/// MLIR's parser recurses on brackets, and would overflow the stack.
 constexpr int kMaxNesting = 200;
 
-bool nestsTooDeeply(StringRef text) {
-  int depth = 0;
-  for (char c : text) {
-    if (StringRef("([{<").contains(c) && ++depth > kMaxNesting) return true;
-    if (StringRef(")]}>").contains(c) && depth > 0) --depth;
+bool isInName(char c) { return llvm::isAlnum(c) || StringRef("_$.@%#!^").contains(c); }
+
+/// Of the comment, string, arrow, name or other character that the text begins with.
+size_t tokenLength(StringRef text) {
+  if (text.starts_with("//")) return text.find_first_of("\r\n");
+  if (text.starts_with("->")) return 2;
+  if (!text.starts_with('"')) return std::max<size_t>(text.take_while(isInName).size(), 1);
+  size_t end = 1;
+  while (end < text.size() && text[end] != '"') end += text[end] == '\\' ? 2 : 1;
+  return end + 1;
+}
+
+/// MLIR's parser recurses on brackets, and on each operator of an affine expression, and would
+/// overflow the stack.
+absl::Status checkRecursion(StringRef text, const std::string& name) {
+  for (int depth = 0; !text.empty();) {
+    StringRef token = text.take_front(tokenLength(text));
+    text = text.drop_front(token.size());
+    if (token == "affine_map" || token == "affine_set") {
+      return badInput("%s: a graph has no use for an %s; remove it", name, token.str());
+    }
+    if (StringRef("([{<").contains(token.front()) && ++depth > kMaxNesting) {
+      return badInput("%s: brackets nest more than %d deep; check that they are closed", name,
+                      kMaxNesting);
+    }
+    if (StringRef(")]}>").contains(token.front()) && depth > 0) --depth;
   }
-  return false;
+  return absl::OkStatus();
 }
 
 /// A graph's shapes are fixed, so an option can only agree with them.
@@ -126,10 +147,7 @@ absl::StatusOr<Model> parseMlirModel(mlir::MLIRContext& context, std::string_vie
     return badInput("%s is in %s; save it as UTF-8", name, std::string(*encoding));
   }
   if (text.starts_with(kUtf8ByteOrderMark)) text.remove_prefix(kUtf8ByteOrderMark.size());
-  if (nestsTooDeeply(text)) {
-    return badInput("%s: brackets nest more than %d deep; check that they are closed", name,
-                    kMaxNesting);
-  }
+  RETURN_IF_ERROR(checkRecursion(text, name));
   context.loadDialect<GraphDialect>();
   DiagnosticCapture diagnostics(context, name);
   // The copy ends in the null byte that the lexer needs.
