@@ -17,7 +17,8 @@ std::string describeMachine(const Trial& trial) {
   if (target.architecture != format::kCudaArchitecture) {
     return target.name + ", " + formatCount(options.threads, "thread");
   }
-  return options.device.empty() ? "the usual GPU of " + target.name : options.device;
+  if (!options.device.empty()) return options.device;
+  return target.card->name + ", standing in for " + target.name + " and later";
 }
 
 /// The manual policy that the command line names, or else the config.
