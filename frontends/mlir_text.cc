@@ -16,6 +16,7 @@ namespace {
 using namespace graph;
 
 constexpr int kMaxNesting = 200;
+constexpr int kMaxAffineTokens = 1000;
 
 bool isInName(char c) { return llvm::isAlnum(c) || StringRef("_$.@%#!^").contains(c); }
 
@@ -32,11 +33,16 @@ size_t tokenLength(StringRef text) {
 /// MLIR's parser recurses on brackets, and on each operator of an affine expression, and would
 /// overflow the stack.
 absl::Status checkRecursion(StringRef text, const std::string& name) {
-  for (int depth = 0; !text.empty();) {
+  int depth = 0;
+  // Counted from the keyword to the next token that no affine expression holds.
+  std::optional<int> affine_tokens;
+  while (!text.empty()) {
     StringRef token = text.take_front(tokenLength(text));
     text = text.drop_front(token.size());
-    if (token == "affine_map" || token == "affine_set") {
-      return badInput("%s: a graph has no use for an %s; remove it", name, token.str());
+    if (token == "affine_map" || token == "affine_set") affine_tokens = 0;
+    if (StringRef("%#@}").contains(token.front())) affine_tokens.reset();
+    if (affine_tokens && !token.trim().empty() && ++*affine_tokens > kMaxAffineTokens) {
+      return badInput("%s: an affine expression is too long; remove it, as no op reads one", name);
     }
     if (StringRef("([{<").contains(token.front()) && ++depth > kMaxNesting) {
       return badInput("%s: brackets nest more than %d deep; check that they are closed", name,

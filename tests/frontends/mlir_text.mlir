@@ -16,13 +16,14 @@
 // REDEFINE: %{start} = #a = affine_map<(d) -> (
 // REDEFINE: %{piece} = -
 // RUN: %{write} && not reprise plan %t.mlir 2>&1 | FileCheck %s --check-prefix=AFFINE
-// AFFINE: a graph has no use for an affine_map
+// AFFINE: an affine expression is too long
 
-// Nor does it open anything, and a name is no keyword.
+// Nor does it open anything, and a short affine expression does no harm.
 // REDEFINE: %{start} =
 // REDEFINE: %{piece} = // (\n
 // RUN: %{write} && cat %s >> %t.mlir && reprise plan %t.mlir --loss mse | FileCheck %s
 // CHECK: Parameters 4
+#unused = affine_map<(d) -> (d + 1)>
 graph.variable input @x : tensor<2x4xf32>
 graph.variable parameter @affine_map : tensor<4xf32>
 graph.entry @train {
