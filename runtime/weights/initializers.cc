@@ -79,12 +79,4 @@ absl::Status initializeVariable(Instance& instance, const schema::Variable& vari
   return fillPart(instance, variable, draw, /*max_gap_elements=*/0);
 }
 
-absl::Status initializeWeights(Instance& instance, uint64_t seed) {
-  using enum schema::VariableKind;
-  for (const schema::Variable* variable : instance.program().variablesOfKind({Parameter, Buffer})) {
-    RETURN_IF_ERROR(initializeVariable(instance, *variable, seed));
-  }
-  return absl::OkStatus();
-}
-
 }  // namespace reprise::runtime

@@ -19,7 +19,4 @@ void initializeElements(const schema::Variable& variable, uint64_t seed, int64_t
 absl::Status initializeVariable(Instance& instance, const schema::Variable& variable,
                                 uint64_t seed);
 
-/// Initializes every parameter and buffer.
-absl::Status initializeWeights(Instance& instance, uint64_t seed);
-
 }  // namespace reprise::runtime

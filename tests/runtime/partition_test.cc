@@ -4,9 +4,9 @@
 #include <numeric>
 #include <random>
 
-#include "runtime/weights/initializers.h"
 #include "runtime/weights/part.h"
 #include "runtime/weights/stored_weights.h"
+#include "tests/runtime/seeded_weights.h"
 #include "tests/runtime/thread_ranks.h"
 
 namespace reprise::test {

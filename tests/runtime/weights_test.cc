@@ -1,7 +1,7 @@
 #include <cmath>
 
-#include "runtime/weights/initializers.h"
 #include "runtime/weights/stored_weights.h"
+#include "tests/runtime/seeded_weights.h"
 #include "tests/runtime/toy_program.h"
 
 namespace reprise::test {
@@ -11,7 +11,7 @@ using enum schema::VariableKind;
 
 std::unique_ptr<runtime::Instance> initialized(const schema::ProgramT& program, uint64_t seed) {
   auto instance = instantiate(program);
-  EXPECT_OK(runtime::initializeWeights(*instance, seed));
+  EXPECT_OK(initializeWeights(*instance, seed));
   return instance;
 }
 

@@ -6,8 +6,8 @@
 #include "runtime/checkpoint/checkpoint.h"
 #include "runtime/checkpoint/save.h"
 #include "runtime/training/trainer.h"
-#include "runtime/weights/initializers.h"
 #include "tests/cuda/device/regression_program.h"
+#include "tests/runtime/seeded_weights.h"
 
 namespace reprise::test {
 namespace {
@@ -26,7 +26,7 @@ class Regression {
     state.settings.learning_rate = 0.5;
     state.settings.shuffle = false;
     trainer_ = must(runtime::Trainer::create(*instance_, *dataset_, state));
-    EXPECT_OK(runtime::initializeWeights(*instance_, 0));
+    EXPECT_OK(initializeWeights(*instance_, 0));
   }
 
   absl::StatusOr<float> step(runtime::CommandObserver* observer = nullptr) {
@@ -113,8 +113,8 @@ TEST(CudaDevice, InitializesSavesAndLoadsAsTheCpuDoes) {
   add_large_weight(for_gpu);
   const auto cpu = instantiate(for_cpu);
   const auto saver = instantiate(for_gpu);
-  ASSERT_OK(runtime::initializeWeights(*cpu, 3));
-  ASSERT_OK(runtime::initializeWeights(*saver, 3));
+  ASSERT_OK(initializeWeights(*cpu, 3));
+  ASSERT_OK(initializeWeights(*saver, 3));
 
   const ScratchFolder folder;
   ASSERT_OK(runtime::saveCheckpoint(*saver, {.feed = {.data_rows = 1}}, {.folder = folder.path()}));
