@@ -21,6 +21,8 @@ class Backend {
  public:
   /// What the passes that all targets share need to know. None of it depends on the budget.
   struct Traits {
+    /// The size past which an MLP's values are computed by chunks of rows, as f32.
+    int64_t rows_chunk_bytes = 0;
     /// The size of a chunk of logits, as f32.
     int64_t logits_chunk_bytes = 0;
     /// The loss pads its classes to a multiple of this.

@@ -118,7 +118,12 @@ absl::Status Pipeline::prepareModel() {
   return stage(createBoundInputsPass(), kCompiler);
 }
 
+absl::Status Pipeline::chunkRows() {
+  return stage(createChunkRowsPass({.max_bytes = backend_->traits().rows_chunk_bytes}), kCompiler);
+}
+
 absl::Status Pipeline::dropTraining() {
+  RETURN_IF_ERROR(chunkRows());
   Operation* end = findTrainEntry(*model_.module).getBody()->getTerminator();
   bool returns_loss = graph::shapeOf(end->getOperand(0)).empty();
   if (returns_loss) RETURN_IF_ERROR(stage(createDeriveEvaluationPass(), kModel));
@@ -135,6 +140,7 @@ absl::Status Pipeline::buildTrainingStep() {
     RETURN_IF_ERROR(stage(createSplitTensorsPass({options_.splits_sequence}), kModel));
     RETURN_IF_ERROR(stage(createSplitBatchesPass(), kModel));
   }
+  RETURN_IF_ERROR(chunkRows());
   RETURN_IF_ERROR(stage(createDeriveEvaluationPass(), kModel));
   RETURN_IF_ERROR(stage(createAutodiffPass(), kModel));
   if (is_parallel) {

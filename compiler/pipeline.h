@@ -50,6 +50,7 @@ class Pipeline {
  private:
   /// The stages that come before the model is divided among ranks or differentiated.
   absl::Status prepareModel();
+  absl::Status chunkRows();
   absl::Status dropTraining();
   /// Brings a graph from an ONNX file to the form that a native model has.
   absl::Status recognizeImported();

@@ -16,6 +16,7 @@ reprise_mlir_library(reprise_passes
     autodiff.cc
     bound_inputs.cc
     chunk_loss.cc
+    chunk_rows.cc
     clip_gradients.cc
     decompose.cc
     derive_evaluation.cc

@@ -74,6 +74,34 @@ def SinkTransposesPass : ModulePass<"sink-transposes"> {
   }];
 }
 
+def ChunkRowsPass : ModulePass<"chunk-rows"> {
+  let summary = "Runs stretches of row-wise ops a chunk of rows at a time, if they are wide inside";
+  let description = [{
+    A stretch is a run of one layer's ops that each work on every row by itself, such as attention's
+    output projection, a norm and an MLP. It is chunked if a product in it exceeds `max-bytes`, and
+    also all that leaves the stretch, which is joined by a copy. The backward pass then goes by
+    chunks too, so the wide values never exist whole, and the planner can recompute one chunk alone.
+
+    The chunks set the order of each weight gradient's sum, so they must never depend on the budget.
+
+    ```mlir
+    %wide = graph.matmul %x, %up
+    %y = graph.matmul %wide, %down
+    // becomes
+    %x0, %x1 = graph.split %x axis 0
+    %wide0 = graph.matmul %x0, %up
+    %y0 = graph.matmul %wide0, %down
+    ...
+    %y = graph.concat %y0, %y1 axis 0
+    ```
+  }];
+  let options = [
+    Option<"max_bytes", "max-bytes", "int64_t", "32 << 20", "Of a chunk's widest product">,
+    Option<"row_multiple", "row-multiple", "int64_t", "256",
+           "Of all chunks but the last; fewer rows would starve the matmuls">,
+  ];
+}
+
 def DeriveEvaluationPass : ModulePass<"derive-evaluation"> {
   let summary = "Adds the entry `eval`: the forward pass without dropout, z-loss or changes of state";
   let description = [{

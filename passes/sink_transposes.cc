@@ -76,9 +76,7 @@ bool moveAttributes(Operation* op, int64_t rank) {
         pad.setBefore(rotated(pad.getBefore()));
         return true;
       })
-      .Default([](Operation* other) {
-        return isElementwise(other) || isa<GeluOp, SwishOp, DropoutOp, IfTrainingOp>(other);
-      });
+      .Default(isPointwise);
 }
 
 void sinkThrough(Operation* op) {

@@ -19,8 +19,10 @@ class CpuBackend : public Backend {
         cache_folder_(options.kernel_cache) {}
 
   Traits traits() const override {
-    // That is 256 rows of GPT-2's logits, enough to pay for packing the weight once for each chunk.
-    return {.logits_chunk_bytes = 64 * kMebibyte, .alignment_bytes = format::kArenaAlignmentBytes};
+    // Either is hundreds of rows, enough to pay for packing the weight once for each chunk.
+    return {.rows_chunk_bytes = 32 * kMebibyte,
+            .logits_chunk_bytes = 64 * kMebibyte,
+            .alignment_bytes = format::kArenaAlignmentBytes};
   }
 
   int64_t reserveBytes(const format::ReserveInputs& inputs) const override {

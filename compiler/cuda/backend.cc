@@ -37,7 +37,8 @@ class CudaBackend : public Backend {
 
   Traits traits() const override {
     // A GPU needs thousands of rows to be busy, and rows of whole cache lines to be fast.
-    return {.logits_chunk_bytes = kGibibyte,
+    return {.rows_chunk_bytes = 2 * kGibibyte,
+            .logits_chunk_bytes = kGibibyte,
             .class_multiple = 64,
             .library_calls = true,
             .window_chunk_bytes = 256 * kMebibyte,

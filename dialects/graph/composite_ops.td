@@ -45,7 +45,9 @@ def Graph_TotalOp : Graph_PureOp<"total", [Composite, SameOperandsAndResultType]
 def Graph_DropoutOp : Graph_PureOp<"dropout",
     [Differentiable, Composite, AllTypesMatch<["x", "result"]>]> {
   let summary = "Zeroes x where `graph.random` is below `rate`, and scales the rest to match";
-  let arguments = (ins Graph_Floats:$x, Graph_RandomStream:$stream, F64Attr:$rate);
+  let description = "A matrix that is a chunk of a longer one keeps its mask by `first_row`.";
+  let arguments = (ins Graph_Floats:$x, Graph_RandomStream:$stream, F64Attr:$rate,
+                       DefaultValuedAttr<ConfinedAttr<I32Attr, [IntNonNegative]>, "0">:$first_row);
   let results = (outs Graph_Floats:$result);
   let assemblyFormat = "$x `,` $stream `rate` $rate " # signature;
   let hasVerifier = 1;

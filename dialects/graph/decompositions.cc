@@ -11,8 +11,11 @@ namespace {
 constexpr double kSqrtTwoOverPi = std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
 constexpr double kGeluCubic = 0.044715;
 
-Tensor dropout(Tensor x, Value stream, double rate) {
-  Tensor random = x.builder().make<RandomOp>(x.type(), stream);
+Tensor dropout(Tensor x, Value stream, double rate, int64_t first_row = 0) {
+  Shape whole(x.shape());
+  whole[0] += first_row;
+  Tensor random = x.builder().make<RandomOp>(x.type().clone(whole), stream);
+  if (first_row > 0) random = slice(random, 0, first_row, x.shape()[0]);
   // Rounding the rate here keeps the mask the same in f32 and in the f64 interpreter.
   Tensor kept = compare(Comparison::GreaterOrEqual, random, static_cast<float>(rate));
   return select(kept, x * (1 / (1 - rate)), 0);
@@ -155,7 +158,7 @@ SmallVector<Value> DetachOp::decompose(Builder& /*b*/) { return {getX()}; }
 SmallVector<Value> TotalOp::decompose(Builder& /*b*/) { return {getX()}; }
 
 SmallVector<Value> DropoutOp::decompose(Builder& b) {
-  return {dropout(b(getX()), getStream(), getRate().convertToDouble())};
+  return {dropout(b(getX()), getStream(), getRate().convertToDouble(), getFirstRow())};
 }
 
 SmallVector<Value> NormalizeOp::decompose(Builder& b) {

@@ -237,8 +237,9 @@ void SwishOp::differentiate(Backward& b) {
 }
 
 void DropoutOp::differentiate(Backward& b) {
-  chain(*this, b,
-        [&](Tensor g) { return b.builder().make<DropoutOp>(g, getStream(), getRateAttr()); });
+  chain(*this, b, [&](Tensor g) {
+    return b.builder().make<DropoutOp>(g, getStream(), getRateAttr(), getFirstRowAttr());
+  });
 }
 
 void NormalizeOp::differentiate(Backward& b) {

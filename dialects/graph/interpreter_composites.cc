@@ -61,8 +61,8 @@ Results evaluate(DropoutOp op, const Values& values) {
   Elements y = values.at(op.getX());
   int64_t width = shapeOf(op.getX()).back();
   for (int64_t i = 0; i < std::ssize(y); ++i) {
-    y[i] *= dropoutFactor(values.at(op.getStream()), op.getRate().convertToDouble(), i / width,
-                          i % width);
+    y[i] *= dropoutFactor(values.at(op.getStream()), op.getRate().convertToDouble(),
+                          op.getFirstRow() + i / width, i % width);
   }
   return {y};
 }

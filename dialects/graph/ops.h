@@ -91,6 +91,11 @@ inline bool isElementwise(Operation* op) { return op->hasTrait<Elementwise>(); }
 
 namespace reprise::graph {
 
+/// Whether each element of the result follows from the same element of the float operands.
+inline bool isPointwise(Operation* op) {
+  return isElementwise(op) || isa<GeluOp, SwishOp, DropoutOp, DetachOp, IfTrainingOp>(op);
+}
+
 inline constexpr llvm::StringLiteral kTagAttribute = "graph.tag";
 
 /// The op's tag. An op without one counts as forward, with no role and in no layer.

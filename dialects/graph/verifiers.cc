@@ -325,8 +325,14 @@ LogicalResult MatmulOp::verify() {
 LogicalResult SplitOp::verify() { return expectPartition(*this, getX(), getParts(), getAxis()); }
 
 LogicalResult DropoutOp::verify() {
+  Shape whole(shapeOf(getX()));
+  if (getFirstRow() > 0) {
+    if (failed(expectRank(*this, "an operand", getX(), 2))) return failure();
+    whole[0] += getFirstRow();
+    if (!isValidShape(whole)) return emitOpError("is a chunk of more than 2^40 elements");
+  }
   return success(succeeded(expectRate(*this, getRate())) &&
-                 succeeded(expectRandomShape(*this, getType().getShape())));
+                 succeeded(expectRandomShape(*this, whole)));
 }
 
 LogicalResult NormalizeOp::verify() {

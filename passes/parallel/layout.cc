@@ -177,10 +177,6 @@ Value valueAt(Operation* op, Port port) {
   return op->getResult(port - op->getNumOperands());
 }
 
-bool isPointwise(Operation* op) {
-  return isElementwise(op) || isa<GeluOp, SwishOp, DropoutOp, DetachOp, IfTrainingOp>(op);
-}
-
 std::optional<Signature> signatureWith(Operation* op, Port port, Layout cut, int64_t ranks) {
   std::optional<Signature> signature;
   if (auto reshape = dyn_cast<ReshapeOp>(op)) {

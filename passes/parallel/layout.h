@@ -35,7 +35,4 @@ using Signature = SmallVector<Layout>;
 /// The signature that has `cut` at `port`, if the op has one.
 std::optional<Signature> signatureWith(Operation* op, Port port, Layout cut, int64_t ranks);
 
-/// Whether each element of the result follows from the same element of the float operands.
-bool isPointwise(Operation* op);
-
 }  // namespace reprise::parallel

@@ -46,10 +46,7 @@ bool restateForMatrix(Operation* op) {
         if (is_last) along.setAxis(1);
         return is_last;
       })
-      .Default([](Operation* other) {
-        return isElementwise(other) ||
-               isa<GeluOp, SwishOp, DropoutOp, NormalizeOp, IfTrainingOp, DetachOp>(other);
-      });
+      .Default([](Operation* other) { return isPointwise(other) || isa<NormalizeOp>(other); });
 }
 
 void flatten(Operation* op) {

@@ -3,11 +3,11 @@ reprise_mlir_library(compiler_harness
   LIBRARIES reprise_compiler reprise_testing)
 
 reprise_library(compiler_cases
-  convolution_cases.cc execution.cc op_cases.cc random_steps.cc trials.cc)
+  attention_cases.cc convolution_cases.cc execution.cc op_cases.cc random_steps.cc trials.cc)
 target_link_libraries(compiler_cases PUBLIC compiler_harness reprise_runtime)
 
 reprise_test(compiler_test SHARDS 8
-  SOURCES numerics_test.cc op_test.cc random_step_test.cc sliding_test.cc
+  SOURCES chunk_rows_test.cc numerics_test.cc op_test.cc random_step_test.cc sliding_test.cc
   LIBRARIES compiler_cases)
 
 reprise_test(ranks_interpreter_test SHARDS 1 SOURCES ranks_test.cc LIBRARIES compiler_harness)

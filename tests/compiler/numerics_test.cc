@@ -139,6 +139,23 @@ TEST(Attention, SurvivesScoresThatWouldOverflow) {
                        graph.interpret(variables), 1e-4));
 }
 
+// With scores of 0 and x, and values of 0 and 1, the result is the logistic function of x.
+TEST(Attention, WeighsKeysAccuratelyOverTheWholeRange) {
+  Graph graph = OpCase{.inputs = {"1x512x1x1", "1x2x1x1"}, .body = R"(
+    %r, %l = graph.attention %a, %b, %b {scale = 1.0}
+        : ([[1x512x1x1]], [[1x2x1x1]], [[1x2x1x1]]) -> ([[1x512x1x1]], [[1x1x512]])
+    graph.return %r : [[1x512x1x1]])"}
+                    .graph();
+  std::vector<double> x;
+  for (int i = 0; i < 512; ++i) x.push_back(i * -0.203125);
+  schema::ProgramT program = graph.storeResults().compile(hostTarget());
+  std::vector<double> actual = runPoisoned(program, {{"a", x}, {"b", {0, 1}}}).at("result0");
+  for (size_t i = 0; i < x.size(); ++i) {
+    double expected = 1 / (1 + std::exp(-x[i]));
+    EXPECT_NEAR(actual[i], expected, 1e-6 * expected + 0x1p-125) << "at " << x[i];
+  }
+}
+
 TEST(LargeTensors, TheTailPastTwoToThe31ElementsIsWrittenAndRead) {
   Graph graph(R"(
     graph.variable output @mask : [[32769x65537xi1]]

@@ -205,7 +205,8 @@ void addMatmuls(Cases& cases) {
                          {7, 530, 9},
                          {12, 96, 5},
                          {13, 21, 523},
-                         {1130, 5, 270}}) {
+                         {1130, 5, 270},
+                         {29, 410, 530}}) {
     std::string size = Substitute("$0x$1x$2", m, n, k);
     auto shape = [](int rows, int columns) { return StrCat(rows, "x", columns); };
     cases.push_back(
@@ -273,6 +274,9 @@ void addRandom(Cases& cases) {
       graph.return %r : [[$0]])",
                                 shape)});
   }
+  cases.push_back({"dropout_of_later_rows", {"5x75"}, R"(
+    %r = graph.dropout %a, %stream rate 0.4 {first_row = 9 : i32} : ([[5x75]], [[4xi32]]) -> [[5x75]]
+    graph.return %r : [[5x75]])"});
   cases.push_back({"random_through_views",
                    {},
                    R"(
@@ -285,86 +289,6 @@ void addRandom(Cases& cases) {
     graph.return %t, %s, %f : [[42x19]], [[19x38]], [[798]])",
                    {},
                    false});
-}
-
-void addAttention(Cases& cases) {
-  struct Size {
-    const char* name;
-    int batch, queries, keys, heads, groups, size;
-    bool causal, dropout;
-  };
-  for (const Size& s : {Size{"one_token", 1, 1, 1, 1, 1, 1, false, false},
-                        {"small", 2, 5, 5, 3, 3, 7, true, false},
-                        {"whole_blocks", 1, 128, 128, 1, 1, 64, true, false},
-                        {"ragged", 1, 131, 131, 2, 2, 20, true, true},
-                        {"grouped", 2, 37, 37, 6, 2, 9, true, true},
-                        {"cross", 1, 21, 70, 2, 1, 12, false, true},
-                        {"few_keys", 1, 70, 3, 1, 1, 17, false, false}}) {
-    std::string query = Substitute("$0x$1x$2x$3", s.batch, s.queries, s.heads, s.size);
-    std::string key = Substitute("$0x$1x$2x$3", s.batch, s.keys, s.groups, s.size);
-    std::string options = StrCat(s.dropout ? ", %stream {dropout = 0.25, " : " {",
-                                 s.causal ? "causal, " : "", "scale = 0.6}");
-    cases.push_back({StrCat("attention_", s.name),
-                     {query, key, key},
-                     Substitute(R"(
-      %r, %l = graph.attention %a, %b, %c$0 : ([[$1]], [[$2]], [[$2]]$3) -> ([[$1]], [[$4x$5x$6]])
-      graph.return %r : [[$1]])",
-                                options, query, key, s.dropout ? ", [[4xi32]]" : "", s.batch,
-                                s.heads, s.queries)});
-  }
-}
-
-void addMaskedAttention(Cases& cases) {
-  // Half the keys are hidden, so that some of the first queries see none.
-  for (const char* options : {"causal, ", ""}) {
-    cases.push_back({StrCat("attention_masked", *options ? "_causal" : ""),
-                     {"3x70x2x8", "3x70x1x8", "3x70xi1"},
-                     Substitute(R"(
-      %r, %l = graph.attention %a, %b, %b mask %c {$0scale = 0.6}
-          : ([[3x70x2x8]], [[3x70x1x8]], [[3x70x1x8]], [[3x70xi1]]) -> ([[3x70x2x8]], [[3x2x70]])
-      graph.return %r : [[3x70x2x8]])",
-                                options)});
-  }
-}
-
-void addBoundedAttention(Cases& cases) {
-  // The window is narrower than a block, and the sequence long enough for whole blocks to be
-  // hidden.
-  cases.push_back({"attention_sliding_window", {"1x150x2x8", "1x150x1x8", "1x150x1x8"}, R"(
-    %position = graph.iota axis 1 : [[1x150xi32]]
-    %reach = graph.constant 20.0 : [[1x150xi32]]
-    %first = graph.sub %position, %reach : [[1x150xi32]]
-    %r, %l = graph.attention %a, %b, %c from %first {causal, scale = 0.6}
-        : ([[1x150x2x8]], [[1x150x1x8]], [[1x150x1x8]], [[1x150xi32]])
-        -> ([[1x150x2x8]], [[1x2x150]])
-    graph.return %r : [[1x150x2x8]])"});
-  // Some first keys lie past the end.
-  cases.push_back({"attention_from_any_key",
-                   {"2x21x1x8", "2x70x1x8", "2x21xi32"},
-                   R"(
-    %r, %l = graph.attention %a, %b, %b from %c {scale = 0.6}
-        : ([[2x21x1x8]], [[2x70x1x8]], [[2x70x1x8]], [[2x21xi32]]) -> ([[2x21x1x8]], [[2x1x21]])
-    graph.return %r : [[2x21x1x8]])",
-                   {.limit = 80}});
-
-  // A generator's cache, of which the first 100 keys are filled and the first 70 have expired.
-  for (auto [queries, size] : {std::pair(1, 128), {3, 88}, {1, 104}}) {
-    std::string query = Substitute("1x$0x4x$1", queries, size);
-    std::string cache = Substitute("1x200x2x$0", size);
-    cases.push_back({Substitute("attention_to_cache_$0x$1", queries, size),
-                     {query, cache, cache},
-                     Substitute(R"(
-      %position = graph.iota axis 1 : [[1x200xi32]]
-      %filled = graph.constant 100.0 : [[1x200xi32]]
-      %mask = graph.compare lt %position, %filled : [[1x200xi32]]
-      %first = graph.constant 70.0 : [[1x$2xi32]]
-      %r, %l = graph.attention %a, %b, %c mask %mask from %first {scale = 0.3}
-          : ([[$0]], [[$1]], [[$1]], [[1x200xi1]], [[1x$2xi32]]) -> ([[$0]], [[1x4x$2]])
-      graph.return %r : [[$0]])",
-                                query, cache, queries),
-                     {},
-                     false});
-  }
 }
 
 void addFrozenWeights(Cases& cases) {
@@ -470,9 +394,9 @@ Graph OpCase::graph() const {
 
 std::vector<OpCase> opCases() {
   Cases cases;
-  for (auto* add : {addElementwise, addMovement, addReductions, addMatmuls, addLibraryEpilogue,
-                    addRandom, addAttention, addMaskedAttention, addBoundedAttention,
-                    addFrozenWeights, addCollectives, addLosses, addConvolutional}) {
+  for (auto* add :
+       {addElementwise, addMovement, addReductions, addMatmuls, addLibraryEpilogue, addRandom,
+        addAttention, addFrozenWeights, addCollectives, addLosses, addConvolutional}) {
     add(cases);
   }
   return cases;

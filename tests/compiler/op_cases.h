@@ -31,7 +31,8 @@ std::vector<OpCase> opCases();
 /// A case of one op, `%r = graph.OP : (inputs) -> result`.
 OpCase single(const std::string& name, const std::string& op, std::vector<std::string> inputs,
               const std::string& result, Ranges ranges = {});
-/// The part of the table that has a file of its own.
+// The parts of the table that have files of their own.
+void addAttention(std::vector<OpCase>& cases);
 void addConvolutional(std::vector<OpCase>& cases);
 
 /// One way to run a case, with what the interpreter makes of it.
