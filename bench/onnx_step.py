@@ -17,7 +17,7 @@ from safetensors.torch import save_file
 from transformers import AutoModelForCausalLM
 
 from pytorch_export import EXPORTERS, export
-from train_step import BENCH, WARM_UP_STEPS, Side, describe_machine, output_of, positive
+from sides import BENCH, WARM_UP_STEPS, Side, describe_machine, output_of, positive
 
 
 def parse_arguments() -> argparse.Namespace:

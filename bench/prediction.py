@@ -20,7 +20,7 @@ from pathlib import Path
 
 import numpy as np
 
-from train_step import BENCH, WARM_UP_STEPS, Side, output_of, positive, write_tokens
+from sides import BENCH, WARM_UP_STEPS, Side, output_of, positive, write_tokens
 
 MIB = 1 << 20
 MOST_TIME_ERROR = 0.10
@@ -83,7 +83,7 @@ class Trial:
 def try_budgets(model: Path, args: argparse.Namespace, scratch: Path) -> list[Trial]:
     roomy, program = scratch / "roomy.rpx", scratch / "a.rpx"
     profile, data = scratch / "a.json", scratch / "a.safetensors"
-    write_tokens(argparse.Namespace(model=model, **vars(args)), data)
+    write_tokens(model, (WARM_UP_STEPS + args.steps) * args.batch, args.seq, data)
     # Clipping holds all gradients, which at so small a batch would leave nothing to recompute.
     options = ["--batch", args.batch, "--seq", args.seq, "--clip-norm", 0, "--no-generate"]
     compile_it = [args.reprise, "compile", model, *options, "--json"]

@@ -1,4 +1,4 @@
-"""Trains a causal language model in eager PyTorch, printing lines as `reprise train --json` does.
+"""Trains a causal language model in PyTorch, printing lines as `reprise train --json` does.
 
 This is the peer of train_step.py, set up as one would for speed: fused AdamW, scaled dot-product
 attention, no key-value cache, and gradients freed rather than zeroed.
@@ -11,6 +11,7 @@ from pathlib import Path
 
 import torch
 from safetensors.torch import load_file
+from torch._functorch import config as functorch_config
 from transformers import AutoConfig, AutoModelForCausalLM, PreTrainedModel
 
 
@@ -34,17 +35,30 @@ def main() -> None:
     parser.add_argument("--lr", type=float, required=True)
     parser.add_argument("--threads", type=int, required=True)
     parser.add_argument("--keep-dropout", action="store_true")
+    parser.add_argument("--checkpoint", action="store_true", help="recompute every layer")
+    parser.add_argument("--compile", action="store_true")
+    parser.add_argument("--activation-budget", type=float, default=1, help="of --compile")
     args = parser.parse_args()
 
     torch.set_num_threads(args.threads)
     torch.manual_seed(0)
     model = load_model(args.model, args.keep_dropout).train()
     optimizer = torch.optim.AdamW(model.parameters(), lr=args.lr, weight_decay=0, fused=True)
+    if args.checkpoint:
+        model.gradient_checkpointing_enable({"use_reentrant": False})
+
+    # Returning only the loss frees the logits before the backward pass.
+    def loss_of(tokens: torch.Tensor) -> torch.Tensor:
+        return model(input_ids=tokens, labels=tokens).loss
+
+    forward = loss_of
+    if args.compile:
+        functorch_config.activation_memory_budget = args.activation_budget
+        forward = torch.compile(loss_of)
 
     for step, tokens in enumerate(load_file(args.data)["input_ids"].split(args.batch), start=1):
         start = time.perf_counter()
-        # Keeping only the loss frees the logits before the backward pass.
-        loss = model(input_ids=tokens, labels=tokens).loss
+        loss = forward(tokens)
         loss.backward()
         optimizer.step()
         optimizer.zero_grad(set_to_none=True)

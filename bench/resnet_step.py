@@ -16,7 +16,7 @@ from pathlib import Path
 import numpy as np
 from safetensors.numpy import save_file
 
-from train_step import (
+from sides import (
     BENCH,
     LEARNING_RATE,
     WARM_UP_STEPS,

@@ -25,7 +25,7 @@ constexpr auto kFormulas = std::to_array<Formula>({
     {"add", "%r = graph.add %a, %b : $0  graph.return %r : $0", 3},
     {"gelu", "%r = graph.gelu tanh %a : $0  graph.return %r : $0", 2},
     {"layer_norm",
-     "%r = graph.layer_norm %a, %w, %w {epsilon = 1.0e-5} : ($0, $1, $1) -> $0  "
+     "%r = graph.normalize centered %a scale %w shift %w epsilon 1.0e-5 : ($0, $1, $1) -> $0  "
      "graph.return %r : $0",
      2},
     {"column_sum", "%r = graph.reduce sum %a axes [0] : ($0) -> $1  graph.return %r : $1", 1},
