@@ -50,7 +50,7 @@ absl::StatusOr<Machine> Machine::create(const std::string& triple, StringRef cpu
   return result;
 }
 
-void Machine::optimize(llvm::Module& module) const {
+void Machine::optimize(llvm::Module& module, StringRef pipeline) const {
   module.setTargetTriple(machine_->getTargetTriple());
   module.setDataLayout(machine_->createDataLayout());
 
@@ -71,7 +71,9 @@ void Machine::optimize(llvm::Module& module) const {
   builder.registerFunctionAnalyses(functions);
   builder.registerLoopAnalyses(loops);
   builder.crossRegisterProxies(loops, functions, components, modules);
-  builder.buildPerModuleDefaultPipeline(llvm::OptimizationLevel::O2).run(module, modules);
+  llvm::ModulePassManager passes;
+  llvm::cantFail(builder.parsePassPipeline(passes, pipeline));
+  passes.run(module, modules);
 }
 
 std::string Machine::emitObject(llvm::Module& module) const {

@@ -26,8 +26,8 @@ class Machine {
   static absl::StatusOr<Machine> create(const std::string& triple, StringRef cpu,
                                         StringRef features);
 
-  /// Aims the module at this machine, and optimizes it.
-  void optimize(llvm::Module& module) const;
+  /// Aims the module at this machine, and runs passes that are spelled as for LLVM's `opt`.
+  void optimize(llvm::Module& module, StringRef pipeline = "default<O2>") const;
 
   /// These consume an optimized module.
   std::string emitObject(llvm::Module& module) const;

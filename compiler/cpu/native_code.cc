@@ -30,6 +30,12 @@
 namespace reprise::cpu {
 namespace {
 
+/// Kernels are loops without calls or stack variables. The rest of -O2 only takes time.
+constexpr llvm::StringLiteral kPasses =
+    "always-inline,function(early-cse,simplifycfg,instcombine<no-verify-fixpoint>,"
+    "correlated-propagation,reassociate,loop-mssa(loop-rotate,licm,simple-loop-unswitch),"
+    "simplifycfg,gvn,instcombine<no-verify-fixpoint>,adce,simplifycfg)";
+
 LogicalResult lowerToLlvmDialect(ModuleOp module) {
   // Without instructions of their own, conversions of bf16 would be calls of a library.
   mlir::RewritePatternSet patterns(module.getContext());
@@ -37,6 +43,7 @@ LogicalResult lowerToLlvmDialect(ModuleOp module) {
   if (failed(codegen::expandMath(module, std::move(patterns)))) return failure();
 
   mlir::PassManager passes(module.getContext());
+  passes.enableVerifier(false);
   passes.addPass(mlir::createCSEPass());
   passes.addPass(mlir::createSCFToControlFlowPass());
   passes.addPass(mlir::createConvertVectorToLLVMPass());
@@ -104,8 +111,8 @@ struct Job {
 /// Names a function by all that decides its code, and returns that name.
 std::string nameByContents(Operation* function, const Target& target) {
   mlir::SymbolTable::setSymbolName(function, "kernel");
-  std::string text = llvm::join_items(" ", LLVM_VERSION_STRING, target.architecture, target.tuning,
-                                      llvm::join(target.features, ","));
+  std::string text = llvm::join_items(" ", LLVM_VERSION_STRING, kPasses, target.architecture,
+                                      target.tuning, llvm::join(target.features, ","));
   llvm::raw_string_ostream stream(text);
   function->print(stream, mlir::OpPrintingFlags().useLocalScope().assumeVerified());
   std::string symbol = "kernel_" + digestOf(text);
@@ -113,10 +120,12 @@ std::string nameByContents(Operation* function, const Target& target) {
   return symbol;
 }
 
-/// Takes the job's function out of a lowered module.
-absl::Status prepare(Job& job, ModuleOp lowered, const Target& target) {
-  mlir::OwningOpRef<ModuleOp> alone = ModuleOp::create(lowered.getLoc());
-  lowered.lookupSymbol(job.symbol)->moveBefore(alone->getBody(), alone->end());
+/// Takes the job's function out of the module, and does all that needs MLIR's context.
+absl::Status prepare(Job& job, ModuleOp module, const Target& target) {
+  mlir::OwningOpRef<ModuleOp> alone = ModuleOp::create(module.getLoc());
+  module.lookupSymbol(job.symbol)->moveBefore(alone->getBody(), alone->end());
+  DiagnosticCapture diagnostics(*module.getContext(), "generating code");
+  if (failed(lowerToLlvmDialect(*alone))) return diagnostics.error(absl::StatusCode::kInternal);
   job.module = mlir::translateModuleToLLVMIR(*alone, *job.context, "kernels");
   if (!job.module) return runFailure("LLVM cannot take the kernel %s", job.kernel);
   // A baseline CPU and a list of features, so that the list is all that the code can need.
@@ -130,7 +139,7 @@ absl::Status prepare(Job& job, ModuleOp lowered, const Target& target) {
 void run(Job& job, const Target& target, bool keeps_listings) {
   wrapInKernelAbi(*job.module->getFunction(job.symbol), target);
   makeFusionOptional(*job.module);
-  job.machine.optimize(*job.module);
+  job.machine.optimize(*job.module, kPasses);
   if (keeps_listings) {
     std::unique_ptr<llvm::Module> readable = llvm::CloneModule(*job.module);
     readable->getFunction(job.symbol)->setName(job.kernel);
@@ -161,10 +170,14 @@ absl::StatusOr<NativeCode> generateNativeCode(ModuleOp module, const Target& tar
 
   mlir::registerBuiltinDialectTranslation(*module.getContext());
   mlir::registerLLVMDialectTranslation(*module.getContext());
-  DiagnosticCapture diagnostics(*module.getContext(), "generating code");
-  if (failed(lowerToLlvmDialect(module))) return diagnostics.error(absl::StatusCode::kInternal);
-  for (Job& job : jobs) RETURN_IF_ERROR(prepare(job, module, target));
-  llvm::parallelForEach(jobs, [&](Job& job) { run(job, target, keeps_listings); });
+  {
+    // LLVM works on each function while the next is lowered.
+    llvm::parallel::TaskGroup running;
+    for (Job& job : jobs) {
+      RETURN_IF_ERROR(prepare(job, module, target));
+      running.spawn([&] { run(job, target, keeps_listings); });
+    }
+  }
 
   NativeCode code;
   for (Job& job : jobs) {
