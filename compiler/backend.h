@@ -27,6 +27,8 @@ class Backend {
     int64_t logits_chunk_bytes = 0;
     /// The loss pads its classes to a multiple of this.
     int64_t class_multiple = 1;
+    /// The groups of heads in a batch that keep the target busy with attention's gradient.
+    int64_t min_attention_groups = 1;
     /// Whether matmuls and attention are precompiled, and so cannot take in other ops freely.
     bool library_calls = false;
     /// The most of a convolution's windows to copy at once, as f32; 0 if none are copied.

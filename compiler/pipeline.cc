@@ -180,7 +180,7 @@ absl::Status Pipeline::lowerStep() {
                                              .class_multiple = traits.class_multiple}),
                         kModel));
   RETURN_IF_ERROR(stage(createExpandConvolutionsPass({traits.window_chunk_bytes}), kModel));
-  RETURN_IF_ERROR(stage(createDecomposePass(), kModel));
+  RETURN_IF_ERROR(stage(createDecomposePass({.min_groups = traits.min_attention_groups}), kModel));
   RETURN_IF_ERROR(stage(mlir::createCanonicalizerPass(), kCompiler));
   if (options_.frozen_precision == "bf16") {
     RETURN_IF_ERROR(stage(createNarrowFrozenPass(), kCompiler));

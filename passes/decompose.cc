@@ -26,6 +26,27 @@ void splitReduction(ReduceOp op) {
   replace(op, {reduce(op.getReduction(), x, axes)});
 }
 
+/// Makes each head a group of its own, and sums the heads' gradients afterwards. That costs memory,
+/// but lets more threads share the work.
+void separateHeads(AttentionGradOp op) {
+  Builder b(op);
+  Shape grouped(shapeOf(op.getKey()));
+  Shape separate = grouped;
+  separate[2] = shapeOf(op.getQuery())[2];
+  if (separate == grouped) return;
+  grouped.insert(&grouped[3], separate[2] / grouped[2]);
+  for (mlir::OpOperand* operand : {&op.getKeyMutable(), &op.getValueMutable()}) {
+    operand->set(reshape(broadcast(b(operand->get()), grouped, {0, 1, 2, 4}), separate));
+  }
+  b.ops().setInsertionPointAfter(op);
+  for (Value gradient : op->getResults().drop_front()) {
+    gradient.setType(b.floats(separate));
+    Tensor by_group = reshape(b(gradient), grouped);
+    gradient.replaceAllUsesExcept(reduce(Reduction::Sum, by_group, {3}),
+                                  Value(by_group).getDefiningOp());
+  }
+}
+
 void tabulateStreams(EntryOp entry) {
   llvm::MapVector<Value, SmallVector<StreamOp>> by_key;
   for (StreamOp stream : entry.getOps<StreamOp>()) by_key[stream.getKey()].push_back(stream);
@@ -55,6 +76,9 @@ struct Decompose : impl::DecomposePassBase<Decompose> {
         if (isa<AttentionOp>(op) && !attention) continue;
         Builder b(op);
         replace(op, op.decompose(b));
+      }
+      for (AttentionGradOp op : entry.getOps<AttentionGradOp>()) {
+        if (shapeOf(op.getKey())[0] * shapeOf(op.getKey())[2] < min_groups) separateHeads(op);
       }
       for (CollectiveOp op : llvm::to_vector(entry.getOps<CollectiveOp>())) {
         if (meshOf(op).size(axesOf(op.getAcross())) == 1) replace(op, op->getOperands());

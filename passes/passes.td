@@ -232,7 +232,11 @@ def DecomposePass : ModulePass<"decompose"> {
     No CSE may follow: gradient rules repeat cheap formulas on purpose, and merging them with the
     forward pass would force their results into memory.
   }];
-  let options = [Option<"attention", "attention", "bool", "false", "Decompose attention too">];
+  let options = [
+    Option<"attention", "attention", "bool", "false", "Decompose attention too">,
+    Option<"min_groups", "min-groups", "int64_t", "1",
+           "With fewer groups of heads in a batch, attention's gradient takes each head by itself">,
+  ];
 }
 
 def NarrowFrozenPass : ModulePass<"narrow-frozen"> {

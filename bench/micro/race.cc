@@ -9,7 +9,7 @@ namespace {
 using Clock = std::chrono::steady_clock;
 using namespace std::chrono_literals;
 
-constexpr int kTurns = 11;
+constexpr int kTurns = 21;
 
 std::map<std::string, std::vector<double>>& keptRatios() {
   static std::map<std::string, std::vector<double>> kept;

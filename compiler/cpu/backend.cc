@@ -22,6 +22,7 @@ class CpuBackend : public Backend {
     // Either is hundreds of rows, enough to pay for packing the weight once for each chunk.
     return {.rows_chunk_bytes = 32 * kMebibyte,
             .logits_chunk_bytes = 64 * kMebibyte,
+            .min_attention_groups = 8,
             .alignment_bytes = format::kArenaAlignmentBytes};
   }
 

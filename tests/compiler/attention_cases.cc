@@ -24,7 +24,8 @@ void addPlainAttention(Cases& cases) {
                         {"ragged", 1, 131, 131, 2, 2, 20, true, true},
                         {"several_bands", 1, 333, 333, 2, 1, 6, true, true},
                         {"cross_bands", 1, 270, 130, 1, 1, 5, false, false},
-                        {"grouped", 2, 37, 37, 6, 2, 9, true, true},
+                        {"grouped", 4, 37, 37, 6, 2, 9, true, true},
+                        {"few_groups", 1, 37, 37, 6, 2, 9, true, true},
                         {"cross", 1, 21, 70, 2, 1, 12, false, true},
                         {"few_keys", 1, 70, 3, 1, 1, 17, false, false}}) {
     std::string query = Substitute("$0x$1x$2x$3", s.batch, s.queries, s.heads, s.size);

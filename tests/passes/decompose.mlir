@@ -1,5 +1,6 @@
 // RUN: reprise-opt %s --decompose | FileCheck %s --check-prefixes=CHECK,KEPT
 // RUN: reprise-opt %s --decompose=attention=true | FileCheck %s --check-prefixes=CHECK,SPELLED
+// RUN: reprise-opt %s --decompose=min-groups=3 | FileCheck %s --check-prefixes=CHECK,HEADS
 
 // CHECK-LABEL: @composites
 // CHECK: graph.tanh {{.*}} {graph.tag = #graph.tag<forward "mlp.activation" layer 1>}
@@ -11,6 +12,19 @@ graph.entry @composites {
   %y = graph.gelu tanh %x {graph.tag = #graph.tag<forward "mlp.activation" layer 1>} : !heads
   %o, %l = graph.attention %y, %y, %y {scale = 1.0}
       : (!heads, !heads, !heads) -> (!heads, tensor<1x2x4xf32>)
+}
+
+// CHECK-LABEL: @few_groups
+// KEPT: graph.attention_grad {{.*}} -> (tensor<1x4x6x8xf32>, tensor<1x4x2x8xf32>, tensor<1x4x2x8xf32>)
+// HEADS: graph.attention_grad {{.*}} -> (tensor<1x4x6x8xf32>, tensor<1x4x6x8xf32>, tensor<1x4x6x8xf32>)
+// HEADS-COUNT-2: graph.reduce sum %{{.*}} axes [3] : (tensor<1x4x2x3x8xf32>) -> tensor<1x4x2x8xf32>
+!queries = tensor<1x4x6x8xf32>
+graph.entry @few_groups {
+  %q = graph.constant 1.0 : !queries
+  %k = graph.constant 1.0 : !heads
+  %l = graph.constant 1.0 : tensor<1x6x4xf32>
+  %g:3 = graph.attention_grad %q, %k, %k, %q, %l, %q {scale = 1.0}
+      : (!queries, !heads, !heads, !queries, tensor<1x6x4xf32>, !queries) -> (!queries, !heads, !heads)
 }
 
 // CHECK-LABEL: @reductions
