@@ -61,27 +61,28 @@ class Stretch {
     auto needs_all_rows = [&](mlir::OpOperand& operand) {
       return makes(operand.get()) && !llvm::is_contained(row_operands, operand.getOperandNumber());
     };
-    return !ops_.empty() && shapeOf(op->getResult(0))[0] == rows() &&
+    return !empty() && shapeOf(op->getResult(0))[0] == rows() &&
            tagOf(op).getLayer() == tagOf(ops_.front()).getLayer() &&
            llvm::none_of(op->getOpOperands(), needs_all_rows);
   }
 
   void append(Operation* op) { ops_.insert(op); }
 
+  bool empty() const { return ops_.empty(); }
   int64_t rows() const { return shapeOf(ops_.front()->getResult(0))[0]; }
 
-  int64_t widestProductBytes() const {
-    int64_t bytes = 0;
+  /// Chunks gain nothing by being smaller than what exists whole in any case: the stretch's
+  /// outputs, and the sum of a weight's gradient.
+  int64_t usefulChunks(int64_t max_bytes) const {
+    int64_t output_bytes = 0;
+    for (Value output : outputs()) output_bytes += sizeBytes(output.getType());
+    int64_t chunks = 1;
     for (Operation* op : llvm::make_filter_range(ops_, llvm::IsaPred<MatmulOp>)) {
-      bytes = std::max(bytes, sizeBytes(op->getResult(0).getType()));
+      auto product = cast<MatmulOp>(op);
+      int64_t bytes = std::max({max_bytes, output_bytes, sizeBytes(product.getRhs().getType())});
+      chunks = std::max(chunks, llvm::divideCeilSigned(sizeBytes(product.getType()), bytes));
     }
-    return bytes;
-  }
-
-  int64_t outputBytes() const {
-    int64_t bytes = 0;
-    for (Value output : outputs()) bytes += sizeBytes(output.getType());
-    return bytes;
+    return std::min(chunks, kMaxChunks);
   }
 
   /// Replaces the ops with one copy of them all for each chunk, where the last one stood.
@@ -169,6 +170,7 @@ std::vector<Stretch> findStretches(EntryOp entry) {
     }
     if (is_rowwise) stretches.back().append(&op);
   }
+  std::erase_if(stretches, [](const Stretch& stretch) { return stretch.empty(); });
   return stretches;
 }
 
@@ -178,17 +180,14 @@ struct ChunkRows : impl::ChunkRowsPassBase<ChunkRows> {
   void runOnOperation() override {
     for (EntryOp entry : getOperation().getOps<EntryOp>()) {
       for (Stretch& stretch : findStretches(entry)) {
-        int64_t widest_bytes = stretch.widestProductBytes();
-        if (widest_bytes <= std::max<int64_t>(max_bytes, stretch.outputBytes())) continue;
-        SmallVector<int64_t> chunk_rows = divide(stretch.rows(), widest_bytes);
+        SmallVector<int64_t> chunk_rows = divide(stretch.rows(), stretch.usefulChunks(max_bytes));
         if (chunk_rows.size() > 1) stretch.expand(chunk_rows);
       }
     }
   }
 
   /// Equal chunks share their kernels.
-  SmallVector<int64_t> divide(int64_t rows, int64_t bytes) const {
-    int64_t count = std::min(llvm::divideCeilSigned(bytes, max_bytes.getValue()), kMaxChunks);
+  SmallVector<int64_t> divide(int64_t rows, int64_t count) const {
     int64_t each = llvm::divideCeilSigned(rows, count * row_multiple) * row_multiple;
     SmallVector<int64_t> chunk_rows(rows / each, each);
     if (rows % each != 0) chunk_rows.push_back(rows % each);

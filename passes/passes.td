@@ -78,9 +78,9 @@ def ChunkRowsPass : ModulePass<"chunk-rows"> {
   let summary = "Runs stretches of row-wise ops a chunk of rows at a time, if they are wide inside";
   let description = [{
     A stretch is a run of one layer's ops that each work on every row by itself, such as attention's
-    output projection, a norm and an MLP. It is chunked if a product in it exceeds `max-bytes`, and
-    also all that leaves the stretch, which is joined by a copy. The backward pass then goes by
-    chunks too, so the wide values never exist whole, and the planner can recompute one chunk alone.
+    output projection, a norm and an MLP. It is cut until no product exceeds `max-bytes`, its own
+    weight or the stretch's outputs, whichever is largest. The backward pass then goes by chunks
+    too, so the wide values never exist whole, and the planner can recompute one chunk alone.
 
     The chunks set the order of each weight gradient's sum, so they must never depend on the budget.
 

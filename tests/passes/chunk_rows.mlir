@@ -1,9 +1,9 @@
 // RUN: reprise-opt %s --chunk-rows="max-bytes=1600 row-multiple=2" | FileCheck %s
 
-!x = tensor<6x8xf32>
+!x = tensor<6x2xf32>
 !wide = tensor<6x100xf32>
-!up = tensor<8x100xf32>
-!down = tensor<100x8xf32>
+!up = tensor<2x100xf32>
+!down = tensor<100x2xf32>
 
 graph.variable input @x : !x
 graph.variable parameter @up : !up
@@ -11,7 +11,7 @@ graph.variable parameter @down : !down
 
 // One chunk is finished before the next begins.
 // CHECK-LABEL: graph.entry @mlp
-// CHECK: %[[X:.*]]:2 = graph.split {{.*}} -> (tensor<4x8xf32>, tensor<2x8xf32>)
+// CHECK: %[[X:.*]]:2 = graph.split {{.*}} -> (tensor<4x2xf32>, tensor<2x2xf32>)
 // CHECK-NEXT: graph.matmul %[[X]]#0, {{.*}} -> tensor<4x100xf32>
 // CHECK-NEXT: graph.tanh
 // CHECK-NEXT: graph.matmul
@@ -41,6 +41,18 @@ graph.entry @projection {
   %up = graph.load @up : !up
   %wide = graph.matmul %x, %up : (!x, !up) -> !wide
   graph.return %wide : !wide
+}
+
+// Nor does a product that is smaller than its weight.
+// CHECK-LABEL: graph.entry @large_weight
+// CHECK-NOT: graph.split
+graph.entry @large_weight {
+  %x = graph.constant 1.0 : tensor<6x8xf32>
+  %up = graph.constant 1.0 : tensor<8x100xf32>
+  %down = graph.load @down : !down
+  %wide = graph.matmul %x, %up : (tensor<6x8xf32>, tensor<8x100xf32>) -> !wide
+  %y = graph.matmul %wide, %down : (!wide, !down) -> !x
+  graph.return %y : !x
 }
 
 // Checkpointing policies need each layer's ops to stand together.
