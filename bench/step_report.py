@@ -26,8 +26,8 @@ def format_race(race: Race) -> str:
     lines = [f"| {race.name} | Step, s | Range | Speed | Peak, MiB | Memory |", "| --- " * 6 + "|"]
     for maker, sides in (("Reprise", race.reprise), ("PyTorch", race.pytorch)):
         lines += [
-            f"| {maker}, {side.name} | {side.median:.1f} "
-            f"| {min(side.seconds):.1f} to {max(side.seconds):.1f} "
+            f"| {maker}, {side.name} | {side.median:#.3g} "
+            f"| {min(side.seconds):#.3g} to {max(side.seconds):#.3g} "
             f"| {peer.median / side.median:.2f} "
             f"| {side.peak_mib:,.0f} | {side.peak_mib / peer.peak_mib:.2f} |"
             for side in sides
