@@ -37,6 +37,14 @@ TileShape tileFor(int64_t rows, int64_t columns, const Target& target) {
   return best;
 }
 
+/// Threads that share a block each pack it, which few rows do not repay. An even number of blocks
+/// leaves fewer to be shared.
+int64_t blocksFor(int64_t rows, int64_t panels, const TileShape& tile) {
+  constexpr int64_t kFewRows = 512;
+  int64_t least = ceilDiv(panels, kMaxBlockColumns / tile.columns);
+  return least > 1 && rows <= kFewRows ? roundUp(least, 2) : least;
+}
+
 }  // namespace
 
 Blocking::Blocking(int64_t rows, int64_t columns, int64_t depth, const Target& target)
@@ -45,7 +53,7 @@ Blocking::Blocking(int64_t rows, int64_t columns, int64_t depth, const Target& t
       depth(depth),
       tile(tileFor(rows, columns, target)),
       strip_rows(std::min(kMaxStripRows, roundUp(rows, tile.rows))),
-      blocks(ceilDiv(panels(), kMaxBlockColumns / tile.columns)),
+      blocks(blocksFor(rows, panels(), tile)),
       block_columns(ceilDiv(panels(), blocks) * tile.columns),
       block_depth(blockSize(depth, kMaxBlockDepth, kLineElements)) {}
 

@@ -42,7 +42,7 @@ class MatmulEmitter : public Emitter {
         rhs_(op.getRhs()),
         batches_(shapeOf(op).drop_back(2)),
         b_(shapeOf(op).end()[-2], shapeOf(op).back(), shapeOf(lhs_).back(), target),
-        leg_depth_(target.lanes >= kLineElements ? 16 : 32),
+        leg_depth_(target.lanes >= kLineElements ? 16 : 64),
         lhs_is_transposed_(codegen::isContiguousAlong(lhs_, std::ssize(batches_))),
         rhs_is_transposed_(codegen::isContiguousAlong(rhs_, std::ssize(batches_))),
         packs_lhs_(!codegen::isContiguousAlong(lhs_, std::ssize(batches_) + 1) ||
