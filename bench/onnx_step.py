@@ -65,7 +65,7 @@ def main() -> None:
             sides.append((Side(name, training), json.loads(output_of(compiling))))
         for _ in range(args.rounds):
             for side, _ in sides:
-                side.run(scratch)
+                side.run()
 
     print(describe_machine(args))
     print(f"{args.model.name}, batch {args.batch}, sequence {args.seq}\n")

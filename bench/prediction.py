@@ -94,7 +94,7 @@ def try_budgets(model: Path, args: argparse.Namespace, scratch: Path) -> list[Tr
         output_of([args.reprise, "profile", roomy, "--steps", args.steps, "-o", profile])
         report = output_of([*compile_it, "--profile", profile, "--budget", budget, "-o", program])
         measured = Side(model.stem, train)
-        measured.run(scratch)
+        measured.run()
         return Run(json.loads(report), measured)
 
     limits = json.loads(output_of([*compile_it, "-o", roomy]))

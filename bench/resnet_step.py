@@ -70,11 +70,11 @@ def measure(args: argparse.Namespace, scratch: Path) -> list[Side]:
     ]
     sides = [*peers, compiled("Reprise")]
     for side in sides:
-        side.run(scratch)
+        side.run()
     budget = f"{min(peer.peak_mib for peer in peers) // 3:,.0f} MiB"
     sides.append(compiled(f"Reprise, in {budget}", "--budget", budget.replace(",", "")))
     for side in sides[-1:] + sides * (args.rounds - 1):
-        side.run(scratch)
+        side.run()
     return sides
 
 

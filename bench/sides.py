@@ -1,14 +1,19 @@
 """Times commands that train, each in a process of its own."""
 
 import argparse
+import itertools
 import json
 import os
 import platform
 import re
+import signal
 import statistics
 import subprocess
 import sys
-from collections.abc import Sequence
+import tempfile
+import time
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, field
 from importlib.metadata import version
 from pathlib import Path
@@ -32,6 +37,26 @@ def output_of(command: Command) -> str:
     return result.stdout
 
 
+@contextmanager
+def started(command: Command) -> Iterator[subprocess.Popen[str]]:
+    """Runs a command in a process group of its own, which does not outlive the block."""
+    words = [str(word) for word in command]
+    with (
+        tempfile.TemporaryFile("w+") as errors,
+        subprocess.Popen(
+            words, stdout=subprocess.PIPE, stderr=errors, text=True, process_group=0
+        ) as process,
+    ):
+        try:
+            yield process
+        except BaseException:
+            os.killpg(process.pid, signal.SIGKILL)
+            raise
+        if process.wait() != 0:
+            errors.seek(0)
+            sys.exit(f"{errors.read()}error: {' '.join(words)} exited with {process.returncode}")
+
+
 @dataclass
 class Side:
     """A command that prints one JSON line a step, and what its runs have measured so far."""
@@ -42,19 +67,42 @@ class Side:
     peak_mib: float = 0
     last_loss: float = 0
 
-    def run(self, scratch: Path) -> None:
-        peak_kib = scratch / "peak"
-        output = output_of(["/usr/bin/time", "--format=%M", "--output", peak_kib, *self.command])
-        steps = [json.loads(line) for line in output.splitlines()]
-        seconds = [step["seconds"] for step in steps[WARM_UP_STEPS:]]
-        print(f"{self.name}:", *(f"{s:.3f}" for s in seconds), "s", file=sys.stderr)
-        self.seconds += seconds
-        self.peak_mib = max(self.peak_mib, int(peak_kib.read_text()) / 1024)
-        self.last_loss = steps[-1]["loss"]
+    def run(self) -> None:
+        take_turns([self])
+
+    def run_by_steps(self) -> Generator[None, None, None]:
+        """Yields after each step, with the process stopped until the next is asked for."""
+        with tempfile.NamedTemporaryFile("r") as peak_kib:
+            timed = ["/usr/bin/time", "--format=%M", "--output", peak_kib.name, *self.command]
+            with started(timed) as process:
+                assert process.stdout is not None
+                stopped = resumed = time.monotonic()
+                for number, line in enumerate(process.stdout, start=1):
+                    os.killpg(process.pid, signal.SIGSTOP)
+                    pause, stopped = resumed - stopped, time.monotonic()
+                    step = json.loads(line)
+                    # A step that began just before the last stop has timed that pause too.
+                    was_paused = step["seconds"] > max(pause, stopped - resumed)
+                    if number > WARM_UP_STEPS:
+                        self.seconds.append(step["seconds"] - (pause if was_paused else 0))
+                        print(f"{self.name}: {self.seconds[-1]:.3f} s", file=sys.stderr)
+                    self.last_loss = step["loss"]
+                    yield
+                    resumed = time.monotonic()
+                    os.killpg(process.pid, signal.SIGCONT)
+            self.peak_mib = max(self.peak_mib, int(peak_kib.read()) / 1024)
 
     @property
     def median(self) -> float:
         return statistics.median(self.seconds)
+
+
+def take_turns(sides: Sequence[Side]) -> None:
+    """Runs the sides a step each in turn, so that a machine's drift falls on all alike."""
+    with ExitStack() as stack:
+        runs = [stack.enter_context(closing(side.run_by_steps())) for side in sides]
+        for _ in itertools.zip_longest(*runs):
+            pass
 
 
 def positive(text: str) -> int:

@@ -1,14 +1,13 @@
 """Trains GPT-2 124M and SmolLM2-135M in Reprise and in each of PyTorch's modes, side by side.
 
 All sides train the same model on the same tokens with AdamW in f32, on the same number of threads.
-They take turns, each in a fresh process, so that a machine's drift falls on all. The results are
+Their processes take a step each in turn, so that a machine's drift falls on all. The results are
 table.md and a plot of memory against time, pytorch.svg. After `scripts/setup peers`:
 
     ~/.cache/reprise/peers/bin/python bench/train_step.py -o results
 """
 
 import argparse
-import itertools
 import os
 import sys
 import tempfile
@@ -25,14 +24,14 @@ from sides import (
     describe_machine,
     output_of,
     positive,
+    take_turns,
     write_tokens,
 )
 from step_report import Race, draw_races, format_race
 
-MODES = {
-    "eager": [],
+FAST_MODES = {"eager": [], "torch.compile": ["--compile"]}
+FRUGAL_MODES = {
     "checkpointing": ["--checkpoint"],
-    "torch.compile": ["--compile"],
     "torch.compile, budget 0.2": ["--compile", "--activation-budget", "0.2"],
 }
 
@@ -55,8 +54,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--keep-dropout", action="store_true", help="for --model")
     parser.add_argument("--batch", type=positive, default=2)
     parser.add_argument("--seq", type=positive, default=1024)
-    parser.add_argument("--steps", type=positive, default=3, help="timed steps in each run")
-    parser.add_argument("--rounds", type=positive, default=1, help="runs of each PyTorch mode")
+    parser.add_argument("--steps", type=positive, default=5, help="timed steps of each side")
     parser.add_argument("--threads", type=positive, default=len(os.sched_getaffinity(0)))
     parser.add_argument("--reprise", type=Path, default=BENCH.parent / "build/bin/reprise")
     args = parser.parse_args()
@@ -95,18 +93,15 @@ def prepare(workload: Workload, args: argparse.Namespace, scratch: Path) -> Race
     return Race(
         workload.name,
         [ours(budget) for budget in (None, *workload.budgets)],
-        [Side(mode, [*peer, *options]) for mode, options in MODES.items()],
+        [Side(mode, [*peer, *options]) for mode, options in (FAST_MODES | FRUGAL_MODES).items()],
     )
 
 
-def run(race: Race, rounds: int, scratch: Path) -> None:
-    """One of Reprise's sides runs before each of PyTorch's."""
+def run(race: Race) -> None:
+    """In two heats, since a process that awaits its turn holds its weights and optimizer state."""
     print(race.name, file=sys.stderr)
-    turns = rounds * max(len(race.reprise), len(race.pytorch))
-    pairs = zip(itertools.cycle(race.reprise), itertools.cycle(race.pytorch), strict=False)
-    for ours, theirs in itertools.islice(pairs, turns):
-        ours.run(scratch)
-        theirs.run(scratch)
+    take_turns([*race.reprise, *(side for side in race.pytorch if side.name in FAST_MODES)])
+    take_turns([side for side in race.pytorch if side.name in FRUGAL_MODES])
 
 
 def main() -> None:
@@ -117,7 +112,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         for workload in list_workloads(args, Path(folder)):
             races.append(prepare(workload, args, Path(folder)))
-            run(races[-1], args.rounds, Path(folder))
+            run(races[-1])
             # A later workload that fails must not cost the earlier ones.
             text += f"\n{format_race(races[-1])}"
             (args.out / "table.md").write_text(text)
