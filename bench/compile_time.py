@@ -12,7 +12,7 @@ import statistics
 import tempfile
 from pathlib import Path
 
-from reference_models import GPT2, SMOLLM2, write_model
+from reference_models import GPT2, OPTIONS, SMOLLM2, write_model
 from sides import BENCH, positive
 from tuner_tools import GIB, print_table, reprise
 
@@ -20,7 +20,6 @@ MODELS = [
     ("GPT-2 124M", GPT2, "n_layer", 2 * GIB),
     ("SmolLM2-135M", SMOLLM2, "num_hidden_layers", 9 * GIB // 4),
 ]
-OPTIONS = ["--batch", 2, "--seq", 1024, "--clip-norm", 0, "--dropout", 0]
 
 
 def time_compiling(args: argparse.Namespace, model: Path, budget: int | None) -> float:

@@ -12,7 +12,7 @@ import statistics
 import time
 from pathlib import Path
 
-from train_step import BENCH, positive
+from sides import BENCH, positive
 
 
 def seconds_to_open(library_path: Path, program: Path) -> float:

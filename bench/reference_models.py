@@ -1,9 +1,12 @@
-"""The shapes of the models that the headline figures are about. Their weights are left random."""
+"""The models and the step that the headline figures are about. Weights are left random."""
 
 import json
 from pathlib import Path
 
 from planner_checks import Json
+
+BATCH, SEQ = 2, 1024
+OPTIONS = ["--batch", BATCH, "--seq", SEQ, "--clip-norm", 0, "--dropout", 0]
 
 GPT2: Json = {
     "model_type": "gpt2",

@@ -1,5 +1,6 @@
 """The table and the plot of train_step.py."""
 
+import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,6 +12,7 @@ from sides import Side
 
 # Text stays text, and equal figures give equal files.
 STYLE = {"svg.fonttype": "none", "svg.hashsalt": "", "font.size": 9, "text.parse_math": False}
+REPRISE_COLOR, PYTORCH_COLOR = "#1558b0", "#b4500f"
 
 
 @dataclass(frozen=True)
@@ -35,38 +37,42 @@ def format_race(race: Race) -> str:
     return "\n".join(lines) + "\n"
 
 
-def draw_sides(axes: Axes, sides: Sequence[Side], maker: str, color: str, marker: str) -> None:
-    gib, seconds = [side.peak_mib / 1024 for side in sides], [side.median for side in sides]
-    below = [side.median - min(side.seconds) for side in sides]
-    above = [max(side.seconds) - side.median for side in sides]
-    axes.errorbar(gib, seconds, (below, above), fmt=marker, color=color, elinewidth=1, label=maker)
-    # The faster half is named below its marks and the slower half above, so that names stay apart.
-    for rank, side in enumerate(sorted(sides, key=lambda side: side.median)):
-        is_fast = rank < len(sides) / 2
+def draw_side(axes: Axes, side: Side, style: str, color: str, label: str | None) -> None:
+    """A mark at the median, on a line over the range."""
+    spread = [side.median - min(side.seconds)], [max(side.seconds) - side.median]
+    gib = side.peak_mib / 1024
+    axes.errorbar(gib, side.median, spread, fmt=style, color=color, elinewidth=0.8, label=label)
+
+
+def draw_race(axes: Axes, race: Race) -> None:
+    for side in race.reprise:
+        is_first = side is race.reprise[0]
+        draw_side(axes, side, "o", REPRISE_COLOR, "Reprise" if is_first else None)
         axes.annotate(
-            side.name.replace(", ", ",\n"),
-            (side.peak_mib / 1024, min(side.seconds) if is_fast else max(side.seconds)),
-            xytext=(0, -6 if is_fast else 6),
+            side.name,
+            (side.peak_mib / 1024, min(side.seconds) if is_first else max(side.seconds)),
+            xytext=(0, -6 if is_first else 6),
             textcoords="offset points",
             ha="center",
-            va="top" if is_fast else "bottom",
-            color=color,
-            fontsize=8,
+            va="top" if is_first else "bottom",
+            color=REPRISE_COLOR,
         )
+    for side, marker in zip(race.pytorch, itertools.cycle("sD^v")):
+        draw_side(axes, side, marker, PYTORCH_COLOR, f"PyTorch, {side.name}")
+    sides = [*race.reprise, *race.pytorch]
+    axes.set_xlim(0, 1.1 * max(side.peak_mib for side in sides) / 1024)
+    axes.set_ylim(0, 1.1 * max(max(side.seconds) for side in sides))
+    axes.set(title=race.name, xlabel="Peak memory, GiB", ylabel="Seconds a step")
+    axes.spines[["top", "right"]].set_visible(False)
 
 
 def draw_races(races: Sequence[Race], path: Path) -> None:
     with plt.rc_context(STYLE):
-        figure = plt.figure(figsize=(3.4 * len(races), 3.1), layout="constrained")
+        figure = plt.figure(figsize=(max(6, 3.2 * len(races)), 2.9), layout="constrained")
         for place, race in enumerate(races, start=1):
-            axes = figure.add_subplot(1, len(races), place, title=race.name)
-            draw_sides(axes, race.pytorch, "PyTorch", "#b4500f", "s")
-            draw_sides(axes, race.reprise, "Reprise", "#1558b0", "o")
-            sides = [*race.reprise, *race.pytorch]
-            axes.set_xlim(0, 1.2 * max(side.peak_mib for side in sides) / 1024)
-            axes.set_ylim(0, 1.25 * max(max(side.seconds) for side in sides))
-            axes.set(xlabel="Peak memory, GiB", ylabel="Seconds a step")
-            axes.spines[["top", "right"]].set_visible(False)
-        figure.axes[0].legend(loc="lower right", frameon=False)
+            draw_race(figure.add_subplot(1, len(races), place), race)
+        handles, labels = figure.axes[0].get_legend_handles_labels()
+        columns = len(labels) if len(races) > 2 else 3
+        figure.legend(handles, labels, loc="outside lower center", ncols=columns, frameon=False)
         figure.savefig(path, metadata={"Date": None, "Creator": None})
         plt.close(figure)

@@ -15,7 +15,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from reference_models import GPT2, SMOLLM2, write_model
+from reference_models import BATCH, GPT2, SEQ, SMOLLM2, write_model
 from sides import (
     BENCH,
     LEARNING_RATE,
@@ -52,9 +52,9 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--model", type=Path, help="a Hugging Face folder to train instead")
     parser.add_argument("--budget", action="append", default=[], help="for --model; may repeat")
     parser.add_argument("--keep-dropout", action="store_true", help="for --model")
-    parser.add_argument("--batch", type=positive, default=2)
-    parser.add_argument("--seq", type=positive, default=1024)
-    parser.add_argument("--steps", type=positive, default=5, help="timed steps of each side")
+    parser.add_argument("--batch", type=positive, default=BATCH)
+    parser.add_argument("--seq", type=positive, default=SEQ)
+    parser.add_argument("--steps", type=positive, default=4, help="timed steps of each side")
     parser.add_argument("--threads", type=positive, default=len(os.sched_getaffinity(0)))
     parser.add_argument("--reprise", type=Path, default=BENCH.parent / "build/bin/reprise")
     args = parser.parse_args()
