@@ -146,8 +146,8 @@ TEST(Attention, WeighsKeysAccuratelyOverTheWholeRange) {
         : ([[1x512x1x1]], [[1x2x1x1]], [[1x2x1x1]]) -> ([[1x512x1x1]], [[1x1x512]])
     graph.return %r : [[1x512x1x1]])"}
                     .graph();
-  std::vector<double> x;
-  for (int i = 0; i < 512; ++i) x.push_back(i * -0.203125);
+  std::vector<double> x(512);
+  for (int i = 0; i < std::ssize(x); ++i) x[i] = i * -0.203125;
   schema::ProgramT program = graph.storeResults().compile(hostTarget());
   std::vector<double> actual = runPoisoned(program, {{"a", x}, {"b", {0, 1}}}).at("result0");
   for (size_t i = 0; i < x.size(); ++i) {
