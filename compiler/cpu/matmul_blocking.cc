@@ -39,9 +39,13 @@ TileShape tileFor(int64_t rows, int64_t columns, const Target& target) {
 
 /// Threads that share a block each pack it, which few rows do not repay. An even number of blocks
 /// leaves fewer to be shared.
-int64_t blocksFor(int64_t rows, int64_t panels, const TileShape& tile) {
+int64_t blocksFor(int64_t rows, int64_t depth, int64_t panels, const TileShape& tile) {
   constexpr int64_t kFewRows = 512;
-  int64_t least = ceilDiv(panels, kMaxBlockColumns / tile.columns);
+  // Each block reads so many rows from memory anew. Processors with the widest vectors have the
+  // cache for wider blocks, and a shallow product holds few sums.
+  constexpr int64_t kManyRows = 8192;
+  bool is_wide = tile.lanes >= kLineElements && rows >= kManyRows && depth <= kMaxBlockDepth;
+  int64_t least = ceilDiv(panels, (is_wide ? 2 : 1) * kMaxBlockColumns / tile.columns);
   return least > 1 && rows <= kFewRows ? roundUp(least, 2) : least;
 }
 
@@ -53,7 +57,7 @@ Blocking::Blocking(int64_t rows, int64_t columns, int64_t depth, const Target& t
       depth(depth),
       tile(tileFor(rows, columns, target)),
       strip_rows(std::min(kMaxStripRows, roundUp(rows, tile.rows))),
-      blocks(blocksFor(rows, panels(), tile)),
+      blocks(blocksFor(rows, depth, panels(), tile)),
       block_columns(ceilDiv(panels(), blocks) * tile.columns),
       block_depth(blockSize(depth, kMaxBlockDepth, kLineElements)) {}
 

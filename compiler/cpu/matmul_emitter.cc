@@ -1,10 +1,11 @@
 // Matmul, blocked for the caches, with the rest of the kernel as its epilogue.
 //
-// A unit is a strip of rows within a block of columns. For each stretch of the depth, a call packs
+// A unit is a strip of rows within a block of columns. For each stretch of the depth, a call takes
 // one block of the right operand, which stays in the second-level cache, and passes its strips over
-// it. Sums collect in scratch memory, so the output is written once, by the epilogue, and may share
-// its memory with one of the epilogue's inputs. Tiles at the edges are computed whole, on whatever
-// the scratch holds; the epilogue takes only what is real.
+// it. Either operand is packed only where that pays. Sums collect in scratch memory, so the output
+// is written once, by the epilogue, and may share its memory with one of the epilogue's inputs.
+// Tiles at the edges are computed whole, on whatever the scratch holds; the epilogue takes only
+// what is real.
 //
 // A tile goes through its stretch in short legs. Each leg asks for a few lines of what will be read
 // next, since asking for many at once would stall the tile as much as reading them.
@@ -18,6 +19,21 @@ using graph::shapeOf;
 
 /// The last strips of a run fetch the next block.
 constexpr int64_t kLookaheadStrips = 4;
+/// So few rows do not repay the packing of a block.
+constexpr int64_t kMaxUnpackedRows = 256;
+
+/// Whether tiles can read an operand at full speed where it lies. If each step of the depth is in
+/// another row of memory, a tile must use much of each line that it touches, and the rows must not
+/// be whole pages apart, or they would compete for a few of the cache's sets.
+bool isReadInPlace(Value operand, int64_t depth_axis, const Target& target) {
+  constexpr int64_t kPageElements = 1024;
+  if (!graph::isF32(graph::throughViews(operand))) return false;
+  if (codegen::isContiguousAlong(operand, depth_axis)) return true;
+  int64_t last_axis = std::ssize(shapeOf(operand)) - 1;
+  int64_t other_axis = depth_axis == last_axis ? last_axis - 1 : last_axis;
+  return target.lanes >= kLineElements && codegen::isContiguousAlong(operand, other_axis) &&
+         graph::stridedViewOf(operand)->strides[depth_axis] % kPageElements != 0;
+}
 
 /// Reads a block with the widest vectors that its rows allow. Those of a convolution's windows lie
 /// in memory piece by piece, and an image of three channels makes for very short pieces.
@@ -45,8 +61,9 @@ class MatmulEmitter : public Emitter {
         leg_depth_(target.lanes >= kLineElements ? 16 : 64),
         lhs_is_transposed_(codegen::isContiguousAlong(lhs_, std::ssize(batches_))),
         rhs_is_transposed_(codegen::isContiguousAlong(rhs_, std::ssize(batches_))),
-        packs_lhs_(!codegen::isContiguousAlong(lhs_, std::ssize(batches_) + 1) ||
-                   !graph::isF32(graph::throughViews(lhs_))) {}
+        packs_lhs_(!isReadInPlace(lhs_, std::ssize(batches_) + 1, target)),
+        packs_rhs_(b_.rows > kMaxUnpackedRows || b_.columns % b_.tile.columns != 0 ||
+                   rhs_is_transposed_ || !isReadInPlace(rhs_, std::ssize(batches_), target)) {}
 
   Work work() const override {
     constexpr int64_t kGrainMultiplyAdds = int64_t{1} << 19;
@@ -115,7 +132,7 @@ class MatmulEmitter : public Emitter {
       Lookahead rhs(run.rhs, rhs_is_transposed_, {next_k, b_.block_depth},
                     {select(finishes, run.next_column, run.columns.begin), b_.block_columns},
                     lookahead_legs);
-      packRight(f, run, depth);
+      if (packs_rhs_) packRight(f, run, depth);
 
       f.code.loop(run.strips.begin, run.strips.end, 1, [&](Expr strip) {
         Expr is_last = equal(strip + 1, run.strips.end);
@@ -177,12 +194,18 @@ class MatmulEmitter : public Emitter {
       rows.push_back(
           f.elements.variable(b_.rows % tile.rows == 0 ? own : minimum(own, b_.rows - 1), b_.rows));
     }
+    auto depth_at = [&](Expr k) { return f.elements.variable(pass.depth.begin + k, b_.depth); };
     auto lhs = [&](int64_t r, Expr k) {
       if (packs_lhs_) return sliverAt(f, row).at(r, k).load(0);
-      AffineExpr at = f.elements.variable(pass.depth.begin + k, b_.depth);
-      return f.elements.read(lhs_, pass.run.lhs.index(rows[r], at));
+      return f.elements.read(lhs_, pass.run.lhs.index(rows[r], depth_at(k)));
     };
-    Matrix rhs = b_.panelAt(f.scratch, column);
+    Matrix panel = b_.panelAt(f.scratch, column);
+    auto rhs = [&](int64_t c, Expr k) {
+      if (packs_rhs_) return panel.at(k, c).load(0, tile.lanes);
+      AffineExpr at = f.elements.variable(pass.run.columns.begin + column + c, b_.columns,
+                                          tile.lanes, tile.lanes);
+      return f.elements.read(rhs_, pass.run.rhs.index(depth_at(k), at));
+    };
 
     Expr depth = pass.depth.end - pass.depth.begin;
     Expr unrolled = depth / tile.unroll * tile.unroll;
@@ -257,8 +280,8 @@ class MatmulEmitter : public Emitter {
   /// Whether the operand's columns, and not its rows, lie along memory.
   bool lhs_is_transposed_;
   bool rhs_is_transposed_;
-  /// Rows of plain floats are read where they lie.
   bool packs_lhs_;
+  bool packs_rhs_;
 };
 
 }  // namespace

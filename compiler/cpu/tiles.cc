@@ -17,17 +17,15 @@ Buffer Matrix::at(Term row, Term column) const {
   return data.from(scaled(row, row_stride)).from(scaled(column, column_stride));
 }
 
-Exprs accumulateTile(ArrayRef<Expr> sums, int64_t rows, Factors lhs, const Matrix& rhs, Term begin,
+Exprs accumulateTile(ArrayRef<Expr> sums, int64_t rows, Factors lhs, Factors rhs, Term begin,
                      Term end, int64_t unroll) {
   int64_t lanes = sums.front().lanes();
   int64_t vectors = std::ssize(sums) / rows;
   return sums.front().code().loop(begin, end, unroll, sums, [&](Expr k, ArrayRef<Expr> carried) {
     Exprs next(carried);
-
-    Matrix right = rhs.from(k, 0);
     for (int64_t step = 0; step < unroll; ++step) {
       Exprs row;
-      for (int64_t v = 0; v < vectors; ++v) row.push_back(right.at(step, v * lanes).load(0, lanes));
+      for (int64_t v = 0; v < vectors; ++v) row.push_back(rhs(v * lanes, k + step));
       for (int64_t r = 0; r < rows; ++r) {
         Expr factor = splat(lhs(r, k + step), lanes);
         for (int64_t v = 0; v < vectors; ++v) {
@@ -45,8 +43,11 @@ void multiplyBlocks(Code& code, TileShape tile, const Matrix& lhs, const Matrix&
     code.forEachVector(0, rows, rows, tile.rows, [&](Expr row, int64_t height) {
       int64_t vectors = width / tile.lanes;
       Exprs sums(height * vectors, code.floats(0, tile.lanes));
-      auto factors = [&](int64_t r, Expr k) { return lhs.from(row, k).at(r, 0).load(0); };
-      sums = accumulateTile(sums, height, factors, rhs.from(0, column), 0, depth,
+      auto left = [&](int64_t r, Expr k) { return lhs.from(row, k).at(r, 0).load(0); };
+      auto right = [&](int64_t c, Expr k) {
+        return rhs.from(k, column).at(0, c).load(0, tile.lanes);
+      };
+      sums = accumulateTile(sums, height, left, right, 0, depth,
                             depth % tile.unroll == 0 ? tile.unroll : 1);
       for (int64_t i = 0; i < std::ssize(sums); ++i) {
         finish(row + i / vectors, column + i % vectors * tile.lanes, sums[i]);

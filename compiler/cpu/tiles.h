@@ -33,12 +33,13 @@ struct Matrix {
   int64_t column_stride = 1;
 };
 
-/// The element of a tile's left operand in one of its rows, at a depth.
-using Factors = function_ref<Expr(int64_t row, Expr k)>;
+/// What a tile reads at a depth: an element in a row of its left operand, or the vector that starts
+/// in a column of its right one.
+using Factors = function_ref<Expr(int64_t place, Expr k)>;
 
 /// Adds `lhs[0:rows, begin:end] * rhs[begin:end, 0:columns]` to `sums`, which holds the tile's
 /// vectors row by row. `end - begin` is a multiple of `unroll`.
-Exprs accumulateTile(ArrayRef<Expr> sums, int64_t rows, Factors lhs, const Matrix& rhs, Term begin,
+Exprs accumulateTile(ArrayRef<Expr> sums, int64_t rows, Factors lhs, Factors rhs, Term begin,
                      Term end, int64_t unroll);
 
 /// Multiplies matrices of fixed sizes, tile by tile. `columns` is a multiple of the lanes. Hands

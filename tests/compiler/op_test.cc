@@ -102,7 +102,21 @@ std::vector<OpCase> casesWithGradients() {
   return cases;
 }
 
+/// Products that only a CPU treats specially, and only with the widest vectors.
+std::vector<Trial> packingTrials() {
+  std::vector<Trial> trials;
+  for (const OpCase& op_case :
+       {single("unpacked_right", "matmul %a, %b", {"11x271", "271x240"}, "11x240"),
+        single("rows_a_page_apart", "matmul %a, %b", {"7x1024", "1024x48"}, "7x48"),
+        single("wide_blocks", "matmul %a, %b", {"3x8200", "8200x400"}, "3x400")}) {
+    trials.push_back({.op_case = op_case, .is_backward = true});
+  }
+  return trials;
+}
+
 INSTANTIATE_TEST_SUITE_P(Ops, CpuTest, ::testing::ValuesIn(allTrials()),
+                         ::testing::PrintToStringParamName());
+INSTANTIATE_TEST_SUITE_P(Packing, CpuTest, ::testing::ValuesIn(packingTrials()),
                          ::testing::PrintToStringParamName());
 INSTANTIATE_TEST_SUITE_P(Ops, OpTest, ::testing::ValuesIn(opCases()),
                          ::testing::PrintToStringParamName());
