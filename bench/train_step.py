@@ -1,13 +1,15 @@
 """Trains GPT-2 124M and SmolLM2-135M in Reprise and in each of PyTorch's modes, side by side.
 
 All sides train the same model on the same tokens with AdamW in f32, on the same number of threads.
-Their processes take a step each in turn, so that a machine's drift falls on all. The results are
+Their processes take a step each in turn, so that a machine's drift falls on all. PyTorch runs as it
+is installed, and also tuned: with oneDNN in place of its BLAS, and with huge pages. The results are
 table.md and a plot of memory against time, pytorch.svg. After `scripts/setup peers`:
 
     ~/.cache/reprise/peers/bin/python bench/train_step.py -o results
 """
 
 import argparse
+import importlib.metadata
 import os
 import sys
 import tempfile
@@ -74,6 +76,20 @@ def list_workloads(args: argparse.Namespace, scratch: Path) -> list[Workload]:
     ]
 
 
+def find_tuning(reprise: Path) -> list[str]:
+    """The start of a command that tunes PyTorch. It is empty if that cannot be done."""
+    blas = reprise.resolve().parents[1] / "bench/libonednn_blas.so"
+    torch = importlib.metadata.distribution("torch").locate_file("torch/lib/libtorch_cpu.so")
+    if not blas.exists():
+        reason = f"{blas} is not built"
+    elif "sgemm_" not in output_of(["nm", "--dynamic", "--undefined-only", torch]).split():
+        reason = "its BLAS is linked in; conda-forge's build of it can take another"
+    else:
+        return ["env", f"LD_PRELOAD={blas}", "THP_MEM_ALLOC_ENABLE=1"]
+    print(f"note: PyTorch runs only as it is installed, since {reason}", file=sys.stderr)
+    return []
+
+
 def prepare(workload: Workload, args: argparse.Namespace, scratch: Path) -> Race:
     steps, data = WARM_UP_STEPS + args.steps, scratch / "tokens.safetensors"
     write_tokens(workload.model, steps * args.batch, args.seq, data)
@@ -90,18 +106,25 @@ def prepare(workload: Workload, args: argparse.Namespace, scratch: Path) -> Race
 
     peer = [sys.executable, BENCH / "pytorch_train.py", workload.model, *shared]
     peer += ["--batch", args.batch, *(["--keep-dropout"] if workload.keeps_dropout else [])]
+    tuning = find_tuning(args.reprise)
     return Race(
         workload.name,
         [ours(budget) for budget in (None, *workload.budgets)],
         [Side(mode, [*peer, *options]) for mode, options in (FAST_MODES | FRUGAL_MODES).items()],
+        [
+            Side(f"{mode}, tuned", [*tuning, *peer, *options])
+            for mode, options in FAST_MODES.items()
+            if tuning
+        ],
     )
 
 
 def run(race: Race) -> None:
     """In two heats, since a process that awaits its turn holds its weights and optimizer state."""
     print(race.name, file=sys.stderr)
-    take_turns([*race.reprise, *(side for side in race.pytorch if side.name in FAST_MODES)])
-    take_turns([side for side in race.pytorch if side.name in FRUGAL_MODES])
+    rivals = race.tuned or [side for side in race.pytorch if side.name in FAST_MODES]
+    take_turns([*race.reprise, *rivals])
+    take_turns([side for side in race.pytorch if side not in rivals])
 
 
 def main() -> None:

@@ -13,3 +13,8 @@ add_executable(reprise-bench
 reprise_use_common_headers(reprise-bench)
 target_link_libraries(reprise-bench
   PRIVATE compiler_cases planner_testing benchmark::benchmark ${REPRISE_DNNL} ${REPRISE_GOMP})
+
+add_library(onednn_blas MODULE onednn_blas.cc)
+set_target_properties(onednn_blas PROPERTIES
+  CXX_VISIBILITY_PRESET default LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bench")
+target_link_libraries(onednn_blas PRIVATE ${REPRISE_DNNL})
