@@ -36,6 +36,7 @@ def main() -> None:
     parser.add_argument("--threads", type=int, required=True)
     parser.add_argument("--keep-dropout", action="store_true")
     parser.add_argument("--checkpoint", action="store_true", help="recompute every layer")
+    parser.add_argument("--autocast", action="store_true", help="to bf16")
     parser.add_argument("--compile", action="store_true")
     parser.add_argument("--activation-budget", type=float, default=1, help="of --compile")
     args = parser.parse_args()
@@ -49,7 +50,8 @@ def main() -> None:
 
     # Returning only the loss frees the logits before the backward pass.
     def loss_of(tokens: torch.Tensor) -> torch.Tensor:
-        return model(input_ids=tokens, labels=tokens).loss
+        with torch.autocast("cpu", torch.bfloat16, enabled=args.autocast):
+            return model(input_ids=tokens, labels=tokens).loss
 
     forward = loss_of
     if args.compile:

@@ -17,8 +17,8 @@ add_subdirectory(tuner/page)
 reprise_library(reprise_ring codegen/ring.cc)
 target_link_libraries(reprise_ring PUBLIC reprise_format)
 
-# Upstream dialects are slow to parse, so the emitters reach them only through codegen/code.h and
-# cuda/emitter.h.
+# Upstream dialects are slow to parse, so the emitters reach them only through codegen/code.h,
+# cpu/pairs.h and cuda/emitter.h.
 reprise_mlir_library(reprise_compiler
   SOURCES
     backend.cc
@@ -42,6 +42,7 @@ reprise_mlir_library(reprise_compiler
     cpu/native_code.cc
     cpu/object_cache.cc
     cpu/one_row_emitter.cc
+    cpu/pairs.cc
     cpu/target.cc
     cpu/tiles.cc
     cuda/backend.cc

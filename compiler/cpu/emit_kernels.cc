@@ -1,6 +1,7 @@
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 
 #include "compiler/cpu/emitter.h"
+#include "compiler/cpu/pairs.h"
 #include "compiler/cpu/passes.h"
 #include "dialects/graph/collectives.h"
 
@@ -53,6 +54,7 @@ struct EmitKernels : impl::EmitKernelsPassBase<EmitKernels> {
 
 void registerEmittedDialects(mlir::DialectRegistry& registry) {
   codegen::registerCodeDialects(registry);
+  registerPairDialects(registry);
   registry.insert<mlir::func::FuncDialect>();
 }
 

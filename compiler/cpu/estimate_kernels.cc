@@ -1,6 +1,7 @@
 #include "compiler/codegen/links.h"
 #include "compiler/codegen/workload.h"
 #include "compiler/cpu/emitter.h"
+#include "compiler/cpu/pairs.h"
 #include "compiler/cpu/passes.h"
 #include "dialects/graph/collectives.h"
 
@@ -27,6 +28,9 @@ constexpr Interconnect kSharedMemory = {
 double secondsOnOneThread(KernelOp kernel, const Target& target) {
   codegen::Workload load = codegen::workloadOf(kernel);
   double flops_per_op = target.has("fma") || target.has("neon") ? 2 : 1;
+  for (MatmulOp product : kernel.getOps<MatmulOp>()) {
+    if (isMultipliedInPairs(product, target)) flops_per_op *= 2;
+  }
   double flops =
       load.matmul_flops / kMatmulEfficiency + load.attention_flops / kAttentionEfficiency;
   return (flops / flops_per_op + load.instructions) /

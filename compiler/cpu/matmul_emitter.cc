@@ -11,6 +11,7 @@
 // next, since asking for many at once would stall the tile as much as reading them.
 
 #include "compiler/cpu/matmul_blocking.h"
+#include "compiler/cpu/pairs.h"
 
 namespace reprise::cpu {
 namespace {
@@ -25,8 +26,9 @@ constexpr int64_t kMaxUnpackedRows = 256;
 /// Whether tiles can read an operand at full speed where it lies. If each step of the depth is in
 /// another row of memory, a tile must use much of each line that it touches, and the rows must not
 /// be whole pages apart, or they would compete for a few of the cache's sets.
-bool isReadInPlace(Value operand, int64_t depth_axis, const Target& target) {
+bool isReadInPlace(Value operand, int64_t depth_axis, bool is_paired, const Target& target) {
   constexpr int64_t kPageElements = 1024;
+  if (is_paired) return codegen::isContiguousAlong(operand, depth_axis);
   if (!graph::isF32(graph::throughViews(operand))) return false;
   if (codegen::isContiguousAlong(operand, depth_axis)) return true;
   int64_t last_axis = std::ssize(shapeOf(operand)) - 1;
@@ -57,13 +59,16 @@ class MatmulEmitter : public Emitter {
         lhs_(op.getLhs()),
         rhs_(op.getRhs()),
         batches_(shapeOf(op).drop_back(2)),
-        b_(shapeOf(op).end()[-2], shapeOf(op).back(), shapeOf(lhs_).back(), target),
+        target_(target),
+        depth_step_(isMultipliedInPairs(op, target) ? 2 : 1),
+        b_(shapeOf(op).end()[-2], shapeOf(op).back(), shapeOf(lhs_).back() / depth_step_, target),
         leg_depth_(target.lanes >= kLineElements ? 16 : 64),
         lhs_is_transposed_(codegen::isContiguousAlong(lhs_, std::ssize(batches_))),
         rhs_is_transposed_(codegen::isContiguousAlong(rhs_, std::ssize(batches_))),
-        packs_lhs_(!isReadInPlace(lhs_, std::ssize(batches_) + 1, target)),
+        packs_lhs_(!isReadInPlace(lhs_, std::ssize(batches_) + 1, isPaired(), target)),
         packs_rhs_(b_.rows > kMaxUnpackedRows || b_.columns % b_.tile.columns != 0 ||
-                   rhs_is_transposed_ || !isReadInPlace(rhs_, std::ssize(batches_), target)) {}
+                   rhs_is_transposed_ ||
+                   !isReadInPlace(rhs_, std::ssize(batches_), isPaired(), target)) {}
 
   Work work() const override {
     constexpr int64_t kGrainMultiplyAdds = int64_t{1} << 19;
@@ -83,8 +88,8 @@ class MatmulEmitter : public Emitter {
       f.code.loop(first, last, b_.runStrips(), [&](Expr begin) {
         Expr end = minimum(begin + b_.runStrips(), last);
         Expr ends_block = equal(end, b_.strips());
-        emitRun(f, {.lhs = {lhs_, b_.rows, b_.depth, index},
-                    .rhs = {rhs_, b_.depth, b_.columns, index},
+        emitRun(f, {.lhs = {lhs_, b_.rows, b_.depth, index, 1, depth_step_},
+                    .rhs = {rhs_, b_.depth, b_.columns, index, depth_step_, 1},
                     .columns = columns,
                     .strips = {begin, end},
                     .next_strip = select(ends_block, 0, end),
@@ -117,6 +122,7 @@ class MatmulEmitter : public Emitter {
     Lookahead rhs;
   };
 
+  bool isPaired() const { return depth_step_ == 2; }
   int64_t tileLegs() const { return ceilDiv(b_.block_depth, leg_depth_); }
   int64_t tilesInRow() const { return b_.block_columns / b_.tile.columns; }
 
@@ -194,17 +200,18 @@ class MatmulEmitter : public Emitter {
       rows.push_back(
           f.elements.variable(b_.rows % tile.rows == 0 ? own : minimum(own, b_.rows - 1), b_.rows));
     }
-    auto depth_at = [&](Expr k) { return f.elements.variable(pass.depth.begin + k, b_.depth); };
     auto lhs = [&](int64_t r, Expr k) {
       if (packs_lhs_) return sliverAt(f, row).at(r, k).load(0);
-      return f.elements.read(lhs_, pass.run.lhs.index(rows[r], depth_at(k)));
+      return pass.run.lhs.read(f, rows[r], pass.depth.begin + k, 1, 1);
     };
     Matrix panel = b_.panelAt(f.scratch, column);
     auto rhs = [&](int64_t c, Expr k) {
       if (packs_rhs_) return panel.at(k, c).load(0, tile.lanes);
-      AffineExpr at = f.elements.variable(pass.run.columns.begin + column + c, b_.columns,
-                                          tile.lanes, tile.lanes);
-      return f.elements.read(rhs_, pass.run.rhs.index(depth_at(k), at));
+      return pass.run.rhs.read(f, f.elements.variable(pass.depth.begin + k, b_.depth),
+                               pass.run.columns.begin + column + c, tile.lanes, tile.lanes);
+    };
+    auto multiply_add = [&](Expr x, Expr y, Expr sum) {
+      return isPaired() ? multiplyAddPairs(x, y, sum, target_) : multiplyAdd(x, y, sum);
     };
 
     Expr depth = pass.depth.end - pass.depth.begin;
@@ -213,10 +220,10 @@ class MatmulEmitter : public Emitter {
     sums = f.code.loop(0, unrolled, leg_depth_, sums, [&](Expr k, ArrayRef<Expr> so_far) {
       prefetch(f, pass, row, column, k / leg_depth_);
       return accumulateTile(so_far, tile.rows, lhs, rhs, k, minimum(k + leg_depth_, unrolled),
-                            tile.unroll);
+                            tile.unroll, multiply_add);
     });
     if (b_.depth % tile.unroll != 0) {
-      sums = accumulateTile(sums, tile.rows, lhs, rhs, unrolled, depth, 1);
+      sums = accumulateTile(sums, tile.rows, lhs, rhs, unrolled, depth, 1, multiply_add);
     }
 
     Buffer held = b_.sumsAt(f.scratch, pass.strip, row, column).data;
@@ -226,6 +233,17 @@ class MatmulEmitter : public Emitter {
       }
     };
     f.code.when(equal(pass.depth.begin, 0), [&] { save(false); }, [&] { save(true); });
+  }
+
+  /// Pairs leave out the last step of an odd depth.
+  Expr addUnpaired(const Frame& f, const Run& run, AffineExpr row, AffineExpr column,
+                   Expr sum) const {
+    int64_t paired_depth = b_.depth * depth_step_;
+    if (paired_depth == shapeOf(lhs_).back()) return sum;
+    AffineExpr last = f.code.ops().getAffineConstantExpr(paired_depth);
+    return f.elements.read(lhs_, run.lhs.index(row, last)) *
+               f.elements.read(rhs_, run.rhs.index(last, column)) +
+           sum;
   }
 
   void emitEpilogue(const Frame& f, const Pass& pass, Expr tile_row) const {
@@ -238,7 +256,8 @@ class MatmulEmitter : public Emitter {
             AffineExpr c = f.elements.variable(column, b_.columns, lanes, b_.tile.columns);
             Index index = pass.run.lhs.index(r, c);
             Matrix sums = b_.sumsAt(f.scratch, pass.strip, tile_row, column - columns.begin);
-            f.elements.bind(product_, index, sums.at(row - first, 0).load(0, lanes));
+            Expr sum = sums.at(row - first, 0).load(0, lanes);
+            f.elements.bind(product_, index, addUnpaired(f, pass.run, r, c, sum));
             f.elements.writeOutputs(index, lanes);
           });
     });
@@ -274,6 +293,9 @@ class MatmulEmitter : public Emitter {
   Value lhs_;
   Value rhs_;
   ArrayRef<int64_t> batches_;
+  Target target_;
+  /// The elements in one step of the depth: a pair, or one.
+  int64_t depth_step_;
   Blocking b_;
   /// Wider vectors get through their lines sooner.
   int64_t leg_depth_;

@@ -19,8 +19,7 @@ struct Level {
   int64_t registers;
 };
 
-/// The levels of the x86-64 psABI. Nothing finer changes the kernels, and a program built for a
-/// level runs on every CPU of it.
+/// The levels of the x86-64 psABI. A program built for a level runs on every CPU of it.
 constexpr std::array kX86Levels = {
     Level{"x86-64", "sse2", 4, 16},
     Level{"x86-64-v2", "sse3 ssse3 sse4.1 sse4.2 popcnt", 4, 16},
@@ -47,6 +46,15 @@ std::vector<Target> x86Targets() {
   return targets;
 }
 
+/// `cpu` never stands for this one, since many processors with AVX-512 could not run its programs.
+Target x86WithBf16() {
+  Target target = x86Targets().back();
+  target.name += "-bf16";
+  target.features.emplace_back("avx512bf16");
+  target.multiplies_pairs = true;
+  return target;
+}
+
 absl::StatusOr<Target> host() {
   llvm::Triple triple(llvm::sys::getProcessTriple());
   if (!triple.isAArch64() && triple.getArch() != llvm::Triple::x86_64) {
@@ -69,12 +77,13 @@ absl::StatusOr<Target> host() {
 absl::StatusOr<Target> Target::parse(std::string_view text) {
   if (text == "cpu" || text == "cpu:native") return host();
   if (text == "cpu:arm64" || text == "cpu:aarch64") return arm64();
+  if (text == "cpu:x86-64-v4-bf16") return x86WithBf16();
   for (const Target& target : x86Targets()) {
     if (text == "cpu:" + target.name) return target;
   }
   return badInput(
       "--target %s is not available; use cpu, cpu:x86-64, cpu:x86-64-v2, cpu:x86-64-v3, "
-      "cpu:x86-64-v4, cpu:arm64 or cuda",
+      "cpu:x86-64-v4, cpu:x86-64-v4-bf16, cpu:arm64 or cuda",
       quote(text));
 }
 

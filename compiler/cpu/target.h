@@ -11,7 +11,7 @@
 namespace reprise::cpu {
 
 struct Target {
-  /// Takes `cpu` for this machine, or `cpu:` and x86-64, x86-64-v2, x86-64-v3, x86-64-v4 or arm64.
+  /// Takes `cpu` for this machine, or `cpu:` and a name such as x86-64-v3 or arm64.
   static absl::StatusOr<Target> parse(std::string_view text);
 
   bool has(std::string_view feature) const;
@@ -27,6 +27,8 @@ struct Target {
   /// The f32 lanes of a vector register, and the number of those registers.
   int64_t lanes = 4;
   int64_t registers = 16;
+  /// Whether products of bf16 are computed as pairs.h has it.
+  bool multiplies_pairs = false;
 };
 
 }  // namespace reprise::cpu

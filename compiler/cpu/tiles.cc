@@ -1,10 +1,16 @@
 #include "compiler/cpu/tiles.h"
 
+#include "compiler/cpu/pairs.h"
+
 namespace reprise::cpu {
 namespace {
 
 AffineExpr clampedRow(const Frame& f, const Source& source, Expr row) {
   return f.elements.variable(minimum(row, source.rows - 1), source.rows);
+}
+
+Lookahead::Side scaled(Lookahead::Side side, int64_t step) {
+  return {side.first * step, side.length * step};
 }
 
 }  // namespace
@@ -18,7 +24,7 @@ Buffer Matrix::at(Term row, Term column) const {
 }
 
 Exprs accumulateTile(ArrayRef<Expr> sums, int64_t rows, Factors lhs, Factors rhs, Term begin,
-                     Term end, int64_t unroll) {
+                     Term end, int64_t unroll, MultiplyAdd multiply_add) {
   int64_t lanes = sums.front().lanes();
   int64_t vectors = std::ssize(sums) / rows;
   return sums.front().code().loop(begin, end, unroll, sums, [&](Expr k, ArrayRef<Expr> carried) {
@@ -29,7 +35,7 @@ Exprs accumulateTile(ArrayRef<Expr> sums, int64_t rows, Factors lhs, Factors rhs
       for (int64_t r = 0; r < rows; ++r) {
         Expr factor = splat(lhs(r, k + step), lanes);
         for (int64_t v = 0; v < vectors; ++v) {
-          next[r * vectors + v] = multiplyAdd(factor, row[v], next[r * vectors + v]);
+          next[r * vectors + v] = multiply_add(factor, row[v], next[r * vectors + v]);
         }
       }
     }
@@ -77,8 +83,23 @@ Exprs transposeSquare(Exprs rows) {
 }
 
 Source Source::transposed() const {
-  return {tensor, columns, rows,
-          [index = index](AffineExpr r, AffineExpr c) { return index(c, r); }};
+  return {tensor,      columns,
+          rows,        [index = index](AffineExpr r, AffineExpr c) { return index(c, r); },
+          column_step, row_step};
+}
+
+Expr Source::read(const Frame& f, AffineExpr row, Expr column, int64_t lanes,
+                  int64_t alignment) const {
+  AffineExpr first = f.elements.variable(column * column_step, columns * column_step,
+                                         lanes * column_step, alignment * column_step);
+  if (row_step == 1 && column_step == 1) return f.elements.read(tensor, index(row, first));
+  auto stored = [&](AffineExpr own_row) {
+    Index at = index(own_row, first);
+    Value narrow = graph::throughViews(tensor, at);
+    return splat(f.elements.read(narrow, at), lanes * column_step);
+  };
+  return row_step == 1 ? pairNeighbours(stored(row))
+                       : pairLanes(stored(row * 2), stored(row * 2 + 1));
 }
 
 void readBlock(const Frame& f, const Source& source, Range rows, Range columns, int64_t lanes,
@@ -87,8 +108,7 @@ void readBlock(const Frame& f, const Source& source, Range rows, Range columns, 
     AffineExpr r = clampedRow(f, source, row);
     f.code.forEachVector(columns.begin, columns.end, source.columns, lanes,
                          [&](Expr column, int64_t count) {
-                           AffineExpr c = f.elements.variable(column, source.columns, count, lanes);
-                           Expr vector = f.elements.read(source.tensor, source.index(r, c));
+                           Expr vector = source.read(f, r, column, count, lanes);
                            sink(row - rows.begin, column - columns.begin, splat(vector, count));
                          });
   });
@@ -115,9 +135,8 @@ void readBlockTransposed(const Frame& f, const Source& source, Range rows, Range
     for (int64_t i = 0; i < lanes; ++i) each_row.push_back(clampedRow(f, source, row + i));
     f.code.forEachVector(
         columns.begin, columns.end, source.columns, lanes, [&](Expr column, int64_t count) {
-          AffineExpr c = f.elements.variable(column, source.columns, count);
           Exprs square = transposeSquare(llvm::map_to_vector(each_row, [&](AffineExpr r) {
-            return resize(f.elements.read(source.tensor, source.index(r, c)), lanes);
+            return resize(source.read(f, r, column, count, 1), lanes);
           }));
           for (int64_t i = 0; i < count; ++i) {
             sink(column - columns.begin + i, row - rows.begin, square[i]);
@@ -128,11 +147,12 @@ void readBlockTransposed(const Frame& f, const Source& source, Range rows, Range
 
 Lookahead::Lookahead(const Source& source, bool is_transposed, Side rows, Side columns, Expr turns)
     : source_(is_transposed ? source.transposed() : source),
-      rows_(is_transposed ? columns : rows),
-      columns_(is_transposed ? rows : columns),
+      rows_(scaled(is_transposed ? columns : rows, source_.row_step)),
+      columns_(scaled(is_transposed ? rows : columns, source_.column_step)),
+      line_elements_(kLineElements * source_.row_step * source_.column_step),
       // A row that begins within a line reaches into one more.
-      row_lines_(ceilDiv(columns_.length, kLineElements) +
-                 (source_.columns % kLineElements != 0 ? 1 : 0)),
+      row_lines_(ceilDiv(columns_.length, line_elements_) +
+                 (source_.columns * source_.column_step % line_elements_ != 0 ? 1 : 0)),
       turn_lines_((turns + (rows_.length * row_lines_ - 1)) / turns),
       first_turn_(turns.code().index(0)) {}
 
@@ -146,10 +166,13 @@ void Lookahead::prefetch(const Frame& f, Expr turn) const {
   Expr first = (first_turn_ + turn) * turn_lines_;
   Expr end = minimum(first + turn_lines_, rows_.length * row_lines_);
   f.code.loop(maximum(first, 0), end, 1, [&](Expr line) {
-    Expr column = minimum(columns_.first + line % row_lines_ * kLineElements, source_.columns - 1);
-    f.elements.prefetch(source_.tensor,
-                        source_.index(clampedRow(f, source_, rows_.first + line / row_lines_),
-                                      f.elements.variable(column, source_.columns)));
+    auto within = [&](Expr place, int64_t extent) {
+      return f.elements.variable(minimum(place, extent - 1), extent);
+    };
+    AffineExpr row = within(rows_.first + line / row_lines_, source_.rows * source_.row_step);
+    AffineExpr column = within(columns_.first + line % row_lines_ * line_elements_,
+                               source_.columns * source_.column_step);
+    f.elements.prefetch(source_.tensor, source_.index(row, column));
   });
 }
 

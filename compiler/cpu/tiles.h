@@ -37,10 +37,12 @@ struct Matrix {
 /// in a column of its right one.
 using Factors = function_ref<Expr(int64_t place, Expr k)>;
 
+using MultiplyAdd = function_ref<Expr(Expr, Expr, Expr)>;
+
 /// Adds `lhs[0:rows, begin:end] * rhs[begin:end, 0:columns]` to `sums`, which holds the tile's
 /// vectors row by row. `end - begin` is a multiple of `unroll`.
 Exprs accumulateTile(ArrayRef<Expr> sums, int64_t rows, Factors lhs, Factors rhs, Term begin,
-                     Term end, int64_t unroll);
+                     Term end, int64_t unroll, MultiplyAdd multiply_add = codegen::multiplyAdd);
 
 /// Multiplies matrices of fixed sizes, tile by tile. `columns` is a multiple of the lanes. Hands
 /// each vector of the product to `finish`, with its row and column.
@@ -53,11 +55,17 @@ Exprs transposeSquare(Exprs rows);
 /// A value of the kernel, seen as a matrix.
 struct Source {
   Source transposed() const;
+  /// Some lanes of a row. `column` is a multiple of `alignment`.
+  Expr read(const Frame& f, AffineExpr row, Expr column, int64_t lanes, int64_t alignment) const;
 
   Value tensor;
   int64_t rows = 0;
   int64_t columns = 0;
+  /// Takes a row and a column of the tensor.
   std::function<Index(AffineExpr, AffineExpr)> index;
+  /// One of these is 2 in a matrix of pairs, where a row or a column stands for two of the tensor.
+  int64_t row_step = 1;
+  int64_t column_step = 1;
 };
 
 struct Range {
@@ -98,8 +106,10 @@ class Lookahead {
  private:
   /// With its rows along memory.
   Source source_;
+  /// In the tensor's own elements.
   Side rows_;
   Side columns_;
+  int64_t line_elements_;
   int64_t row_lines_;
   Expr turn_lines_;
   Expr first_turn_;

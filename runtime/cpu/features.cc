@@ -31,6 +31,7 @@ struct Feature {
   Register output;
   int bit;
   uint32_t needed_state = 0;
+  uint32_t subleaf = 0;
 };
 
 constexpr auto kFeatures = std::to_array<Feature>({
@@ -53,11 +54,12 @@ constexpr auto kFeatures = std::to_array<Feature>({
     {"avx512cd", 7, kEbx, 28, kAvx512State},
     {"avx512bw", 7, kEbx, 30, kAvx512State},
     {"avx512vl", 7, kEbx, 31, kAvx512State},
+    {"avx512bf16", 7, kEax, 5, kAvx512State, 1},
 });
 
 bool processorHas(const Feature& feature) {
   std::array<uint32_t, 4> out = {};
-  __get_cpuid_count(feature.leaf, 0, &out[kEax], &out[kEbx], &out[kEcx], &out[kEdx]);
+  __get_cpuid_count(feature.leaf, feature.subleaf, &out[kEax], &out[kEbx], &out[kEcx], &out[kEdx]);
   return (out[feature.output] >> feature.bit & 1) != 0;
 }
 

@@ -65,14 +65,27 @@ void multiply16(void* const*, void*, int64_t begin, int64_t end) {
 [[gnu::target("avx512f")]] void multiply64(void* const*, void*, int64_t begin, int64_t end) {
   Arithmetic<64>::run(end - begin);
 }
+
+[[gnu::target("avx512f,avx512bf16")]] void multiplyPairs(void* const*, void*, int64_t begin,
+                                                         int64_t end) {
+  using Vector = Arithmetic<64>::Vector;
+  const Vector ones = Vector{} + 1;
+  Vector sums[Arithmetic<64>::kSums] = {};
+  for (int64_t round = 0; round < (end - begin) * kRoundsPerUnit; ++round) {
+#pragma GCC unroll 24
+    for (Vector& sum : sums) asm volatile("vdpbf16ps %1, %1, %0" : "+v"(sum) : "v"(ones));
+  }
+}
+
+bool hasFeature(const schema::Target& target, std::string_view feature) {
+  return std::any_of(target.features()->begin(), target.features()->end(),
+                     [&](const auto* name) { return format::view(name) == feature; });
+}
 #endif
 
 Multiplier multiplierFor([[maybe_unused]] const schema::Target& target) {
 #ifdef __x86_64__
-  const auto has = [&](std::string_view feature) {
-    return std::any_of(target.features()->begin(), target.features()->end(),
-                       [&](const auto* name) { return format::view(name) == feature; });
-  };
+  const auto has = [&](std::string_view feature) { return hasFeature(target, feature); };
   if (has("avx512f")) return {multiply64, Arithmetic<64>::kFlopsPerUnit};
   if (has("avx2") && has("fma")) return {multiply32, Arithmetic<32>::kFlopsPerUnit};
 #endif
@@ -87,15 +100,28 @@ void sweep(void* const* arguments, void*, int64_t begin, int64_t end) {
     std::memmove(bytes, bytes + kShiftBytes, end - begin - kShiftBytes);
 }
 
+Probe probeOf(Multiplier multiplier, int threads) {
+  const int64_t units = threads * kUnitsPerThread;
+  return {.function = multiplier.function,
+          .units = units,
+          .grain = 1,
+          .work = multiplier.flops_per_unit * static_cast<double>(units)};
+}
+
 }  // namespace
 
 Probe Probe::ofArithmetic(const schema::Target& target, int threads) {
-  const auto [function, flops_per_unit] = multiplierFor(target);
-  const int64_t units = threads * kUnitsPerThread;
-  return {.function = function,
-          .units = units,
-          .grain = 1,
-          .work = flops_per_unit * static_cast<double>(units)};
+  return probeOf(multiplierFor(target), threads);
+}
+
+std::optional<Probe> Probe::ofBf16Arithmetic([[maybe_unused]] const schema::Target& target,
+                                             [[maybe_unused]] int threads) {
+#ifdef __x86_64__
+  if (hasFeature(target, "avx512bf16")) {
+    return probeOf({multiplyPairs, 2 * Arithmetic<64>::kFlopsPerUnit}, threads);
+  }
+#endif
+  return std::nullopt;
 }
 
 Probe Probe::ofBandwidth(std::span<std::byte> memory) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <optional>
 #include <span>
 
 #include "runtime/cpu/thread_pool.h"
@@ -12,6 +13,8 @@ namespace reprise::runtime {
 struct Probe {
   /// Multiplies and adds, with the vectors of a target that this CPU can run.
   static Probe ofArithmetic(const schema::Target& target, int threads);
+  /// The same with the target's dot instruction for bf16, if it has one.
+  static std::optional<Probe> ofBf16Arithmetic(const schema::Target& target, int threads);
   /// Reads and writes the memory, and so spoils it. Memory that fits in a cache gets that cache's
   /// rate, as kernels do.
   static Probe ofBandwidth(std::span<std::byte> memory);

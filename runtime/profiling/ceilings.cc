@@ -41,8 +41,9 @@ absl::StatusOr<std::optional<format::Ceilings>> findCeilings(Instance& instance)
   ASSIGN_OR_RETURN(const std::unique_ptr<ThreadPool> pool, ThreadPool::create(threads));
   const double flops = bestRate(*pool, Probe::ofArithmetic(*program.target(), threads));
   const double bytes_per_second = bestRate(*pool, Probe::ofBandwidth(instance.arena()));
-  // A CPU widens bf16, and computes in f32.
-  return format::Ceilings{flops, flops, bytes_per_second};
+  // Other targets widen bf16, and compute in f32.
+  const std::optional<Probe> bf16 = Probe::ofBf16Arithmetic(*program.target(), threads);
+  return format::Ceilings{flops, bf16 ? bestRate(*pool, *bf16) : flops, bytes_per_second};
 }
 
 }  // namespace reprise::runtime

@@ -143,7 +143,11 @@ absl::StatusOr<format::Profile> measure(Session& session, Profiler& profiler,
 std::string describeCeilings(const format::Profile& profile) {
   const format::Ceilings& ceilings = *profile.ceilings;
   if (profile.card.empty()) {
-    return absl::StrFormat("%.0f GFLOP/s and %.1f GB/s, measured", ceilings.f32_flops / 1e9,
+    const std::string bf16 =
+        ceilings.bf16_flops == ceilings.f32_flops
+            ? ""
+            : absl::StrFormat(" in f32, %.0f in bf16", ceilings.bf16_flops / 1e9);
+    return absl::StrFormat("%.0f GFLOP/s%s and %.1f GB/s, measured", ceilings.f32_flops / 1e9, bf16,
                            ceilings.bytes_per_second / 1e9);
   }
   return absl::StrFormat("%.0f TFLOP/s in f32, %.0f in bf16 and %.0f GB/s, by the data sheet of %s",

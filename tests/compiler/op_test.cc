@@ -1,6 +1,9 @@
+#include <algorithm>
+#include <iterator>
 #include <numeric>
 #include <set>
 
+#include "runtime/cpu/features.h"
 #include "tests/compiler/op_cases.h"
 
 namespace reprise::test {
@@ -16,6 +19,16 @@ cpu::Target shapedLike(const char* name) {
   target.lanes = other.lanes;
   target.registers = other.registers;
   return target;
+}
+
+/// One that spells out the dot instruction, and one that uses it if the host can.
+std::vector<cpu::Target> targetsWithPairs() {
+  std::vector<cpu::Target> targets = {shapedLike("cpu:x86-64-v4")};
+  targets.front().multiplies_pairs = true;
+  if (std::ranges::count(runtime::hostCpu().features, "avx512bf16") > 0) {
+    targets.push_back(cpu::Target::parse("cpu:x86-64-v4-bf16").value());
+  }
+  return targets;
 }
 
 class OpTest : public ::testing::TestWithParam<OpCase> {
@@ -35,6 +48,9 @@ TEST_P(CpuTest, MatchesInterpreter) {
   if (!trial.is_backward) targets.push_back(shapedLike("cpu:arm64"));
   if (trial.is_backward && !trial.is_bf16) {
     targets.insert(targets.end(), {shapedLike("cpu:x86-64"), shapedLike("cpu:x86-64-v4")});
+  }
+  if (trial.is_bf16 && std::ranges::count(trial.graph().opNames(), "graph.matmul") > 0) {
+    std::ranges::copy(targetsWithPairs(), std::back_inserter(targets));
   }
   Tensors variables = trial.variables();
   Tensors expected = trial.expected("cpu");
@@ -110,6 +126,7 @@ std::vector<Trial> packingTrials() {
         single("rows_a_page_apart", "matmul %a, %b", {"7x1024", "1024x48"}, "7x48"),
         single("wide_blocks", "matmul %a, %b", {"3x8200", "8200x400"}, "3x400")}) {
     trials.push_back({.op_case = op_case, .is_backward = true});
+    trials.push_back({.op_case = op_case, .is_backward = true, .is_bf16 = true});
   }
   return trials;
 }

@@ -1,5 +1,7 @@
 """Activations in bf16, on the CPU."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 
@@ -7,10 +9,19 @@ from cli import EXAMPLE, compile_model, plan
 from models import assert_same_bits, gpt2_config, read_weights, write_config
 from tiny import SHAPE
 
+needs_dot = pytest.mark.skipif(
+    "avx512_bf16" not in Path("/proc/cpuinfo").read_text(), reason="needs AVX512-BF16"
+)
+on_each_target = pytest.mark.parametrize(
+    "target", ["cpu", pytest.param("cpu:x86-64-v4-bf16", marks=needs_dot)]
+)
 
-def test_two_hundred_steps_stay_within_two_percent_of_f32(tmp_path):
+
+@on_each_target
+def test_two_hundred_steps_stay_within_two_percent_of_f32(tmp_path, target):
     def losses(precision):
-        program = compile_model(EXAMPLE, tmp_path / "a.rpx", batch=2, seq=64, precision=precision)
+        options = {"batch": 2, "seq": 64, "precision": precision, "target": target}
+        program = compile_model(EXAMPLE, tmp_path / "a.rpx", **options)
         return np.array(program.train(EXAMPLE / "text.txt", steps=200, lr=1e-3).losses)
 
     exact, rounded = losses("f32"), losses("bf16")
@@ -29,8 +40,9 @@ def test_activations_take_half_the_memory(tmp_path):
     assert bytes_for_more_rows("bf16") / bytes_for_more_rows("f32") == pytest.approx(0.5, abs=0.02)
 
 
-def test_recomputation_rounds_the_same_way(model, data, tmp_path):
-    options = {**SHAPE, "precision": "bf16"}
+@on_each_target
+def test_recomputation_rounds_the_same_way(model, data, tmp_path, target):
+    options = {**SHAPE, "precision": "bf16", "target": target}
     roomy = compile_model(model, tmp_path / "roomy.rpx", **options)
     roomy.train(data, steps=3, lr=1e-3, out=tmp_path / "roomy")
     for name, choice in {

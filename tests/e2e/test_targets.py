@@ -23,6 +23,7 @@ TARGETS = {
     "cpu:x86-64-v2": "sse4_2",
     "cpu:x86-64-v3": "avx2",
     "cpu:x86-64-v4": "avx512vl",
+    "cpu:x86-64-v4-bf16": "avx512_bf16",
     "cpu:arm64": "asimd",
 }
 

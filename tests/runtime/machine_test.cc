@@ -74,6 +74,7 @@ TEST(Features, AgreeWithTheCompilersOwnCheck) {
   EXPECT_EQ(has("bmi2"), __builtin_cpu_supports("bmi2") != 0);
   EXPECT_EQ(has("avx512f"), __builtin_cpu_supports("avx512f") != 0);
   EXPECT_EQ(has("avx512vl"), __builtin_cpu_supports("avx512vl") != 0);
+  EXPECT_EQ(has("avx512bf16"), __builtin_cpu_supports("avx512bf16") != 0);
 }
 #endif
 
