@@ -1,7 +1,7 @@
 """Times `reprise compile` on GPT-2 124M and SmolLM2-135M, and with ten times their layers.
 
-No kernel cache is used. Under a budget, the deep models get the same share of the way from their
-floor to their unlimited peak as the others.
+No kernel cache is used. Under a budget, every depth gets the same share of the way from its floor
+to its unlimited peak. A model may have 256 layers, so SmolLM2's tenfold is taken from 25 of its 30.
 
     ~/.cache/reprise/venv/bin/python bench/compile_time.py
 """
@@ -16,6 +16,7 @@ from reference_models import GPT2, OPTIONS, SMOLLM2, write_model
 from sides import BENCH, positive
 from tuner_tools import GIB, print_table, reprise
 
+MOST_LAYERS = 256
 MODELS = [
     ("GPT-2 124M", GPT2, "n_layer", 2 * GIB),
     ("SmolLM2-135M", SMOLLM2, "num_hidden_layers", 9 * GIB // 4),
@@ -33,19 +34,29 @@ def limits_of(args: argparse.Namespace, model: Path) -> tuple[int, int]:
     return plan["min_budget_bytes"], plan["peak_bytes"]
 
 
+def time_depth(args: argparse.Namespace, model: Path, share: float | None) -> float:
+    least, most = limits_of(args, model)
+    budget = None if share is None else least + round(share * (most - least))
+    return time_compiling(args, model, budget)
+
+
 def measure(args: argparse.Namespace, scratch: Path) -> list[list[str]]:
     rows = []
-    for name, config, layers, budget in MODELS:
-        model = write_model(config, scratch / "model")
-        deep = write_model(config | {layers: 10 * config[layers]}, scratch / "deep")
-        (least, most), (deep_least, deep_most) = limits_of(args, model), limits_of(args, deep)
-        deep_budget = deep_least + (deep_most - deep_least) * (budget - least) // (most - least)
-        for label, own, deeper in (
-            (name, None, None),
-            (f"{name} in {budget / GIB:g} GiB", budget, deep_budget),
+    for name, config, key, budget in MODELS:
+        few = min(config[key], MOST_LAYERS // 10)
+        models = {
+            layers: write_model(config | {key: layers}, scratch / str(layers))
+            for layers in (config[key], few, 10 * few)
+        }
+        least, most = limits_of(args, models[config[key]])
+        for label, share in (
+            (name, None),
+            (f"{name} in {budget / GIB:g} GiB", (budget - least) / (most - least)),
         ):
-            short, long = time_compiling(args, model, own), time_compiling(args, deep, deeper)
-            rows.append([label, f"{short:.1f}", f"{long:.1f}", f"{long / short:.1f}"])
+            times = {layers: time_depth(args, model, share) for layers, model in models.items()}
+            short, long = times[few], times[10 * few]
+            growth = f"{few} in {short:.1f} s, {10 * few} in {long:.1f} s"
+            rows.append([label, f"{times[config[key]]:.1f}", growth, f"{long / short:.1f}"])
     return rows
 
 
@@ -59,7 +70,7 @@ def main() -> None:
     os.environ.pop("REPRISE_KERNEL_CACHE", None)
     with tempfile.TemporaryDirectory() as folder:
         rows = measure(args, Path(folder))
-    print_table(["Model", "Compiling, s", "With 10 times the layers, s", "Ratio"], rows)
+    print_table(["Model", "Compiling, s", "By layers", "Ratio"], rows)
 
 
 if __name__ == "__main__":
