@@ -83,9 +83,8 @@ Exprs transposeSquare(Exprs rows) {
 }
 
 Source Source::transposed() const {
-  return {tensor,      columns,
-          rows,        [index = index](AffineExpr r, AffineExpr c) { return index(c, r); },
-          column_step, row_step};
+  auto swapped = [index = index](AffineExpr r, AffineExpr c) { return index(c, r); };
+  return {tensor, columns, rows, swapped, column_step, row_step};
 }
 
 Expr Source::read(const Frame& f, AffineExpr row, Expr column, int64_t lanes,
