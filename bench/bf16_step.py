@@ -6,7 +6,6 @@ The weights are random, and no budget is set. After `scripts/setup peers`:
 """
 
 import argparse
-import os
 import sys
 import tempfile
 from pathlib import Path
@@ -20,6 +19,7 @@ from sides import (
     output_of,
     positive,
     print_sides,
+    race_parser,
     take_turns,
     write_tokens,
 )
@@ -52,12 +52,8 @@ def prepare(args: argparse.Namespace, scratch: Path) -> list[Side]:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
-    )
+    parser = race_parser(__doc__)
     parser.add_argument("--steps", type=positive, default=4, help="timed steps of each side")
-    parser.add_argument("--threads", type=positive, default=len(os.sched_getaffinity(0)))
-    parser.add_argument("--reprise", type=Path, default=BENCH.parent / "build/bin/reprise")
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         sides = prepare(args, Path(folder))

@@ -35,9 +35,10 @@ def limits_of(args: argparse.Namespace, model: Path) -> tuple[int, int]:
 
 
 def time_depth(args: argparse.Namespace, model: Path, share: float | None) -> float:
+    if share is None:
+        return time_compiling(args, model, None)
     least, most = limits_of(args, model)
-    budget = None if share is None else least + round(share * (most - least))
-    return time_compiling(args, model, budget)
+    return time_compiling(args, model, least + round(share * (most - least)))
 
 
 def measure(args: argparse.Namespace, scratch: Path) -> list[list[str]]:

@@ -8,7 +8,6 @@ fresh process. After `scripts/setup peers`:
 
 import argparse
 import json
-import os
 import tempfile
 from pathlib import Path
 
@@ -17,20 +16,16 @@ from safetensors.torch import save_file
 from transformers import AutoModelForCausalLM
 
 from pytorch_export import EXPORTERS, export
-from sides import BENCH, WARM_UP_STEPS, Side, describe_machine, output_of, positive
+from sides import WARM_UP_STEPS, Side, describe_machine, output_of, positive, race_parser
 
 
 def parse_arguments() -> argparse.Namespace:
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
-    )
+    parser = race_parser(__doc__)
     parser.add_argument("model", type=Path, help="a Hugging Face folder")
     parser.add_argument("--batch", type=positive, default=2)
     parser.add_argument("--seq", type=positive, default=1024)
     parser.add_argument("--steps", type=positive, default=2, help="timed steps in each round")
     parser.add_argument("--rounds", type=positive, default=2, help="runs of each side")
-    parser.add_argument("--threads", type=positive, default=len(os.sched_getaffinity(0)))
-    parser.add_argument("--reprise", type=Path, default=BENCH.parent / "build/bin/reprise")
     return parser.parse_args()
 
 

@@ -8,7 +8,6 @@ third of the lower of PyTorch's peaks. After `scripts/setup peers`:
 """
 
 import argparse
-import os
 import sys
 import tempfile
 from pathlib import Path
@@ -25,6 +24,7 @@ from sides import (
     output_of,
     positive,
     print_sides,
+    race_parser,
 )
 
 PEER = [sys.executable, BENCH / "pytorch_resnet.py"]
@@ -32,15 +32,11 @@ CLASSES = 1000
 
 
 def parse_arguments() -> argparse.Namespace:
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
-    )
+    parser = race_parser(__doc__)
     parser.add_argument("--batch", type=positive, default=32)
     parser.add_argument("--pixels", type=positive, default=224, help="an image's height and width")
     parser.add_argument("--steps", type=positive, default=3, help="timed steps in each round")
     parser.add_argument("--rounds", type=positive, default=1, help="runs of each side")
-    parser.add_argument("--threads", type=positive, default=len(os.sched_getaffinity(0)))
-    parser.add_argument("--reprise", type=Path, default=BENCH.parent / "build/bin/reprise")
     return parser.parse_args()
 
 

@@ -111,6 +111,16 @@ def positive(text: str) -> int:
     return int(text)
 
 
+def race_parser(description: str | None) -> argparse.ArgumentParser:
+    """With the options that every race of training steps takes."""
+    parser = argparse.ArgumentParser(
+        description=description, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("--threads", type=positive, default=len(os.sched_getaffinity(0)))
+    parser.add_argument("--reprise", type=Path, default=BENCH.parent / "build/bin/reprise")
+    return parser
+
+
 def write_tokens(model: Path, rows: int, seq: int, path: Path) -> None:
     config_file = model / "config.json" if model.is_dir() else model
     vocabulary = json.loads(config_file.read_bytes())["vocab_size"]

@@ -6,12 +6,19 @@ The weights are random, and no budget is set.
 """
 
 import argparse
-import os
 import tempfile
 from pathlib import Path
 
 from reference_models import BATCH, GPT2, OPTIONS, SEQ, SMOLLM2, write_model
-from sides import BENCH, WARM_UP_STEPS, Side, output_of, positive, take_turns, write_tokens
+from sides import (
+    WARM_UP_STEPS,
+    Side,
+    output_of,
+    positive,
+    race_parser,
+    take_turns,
+    write_tokens,
+)
 from tuner_tools import print_table
 
 
@@ -29,12 +36,8 @@ def measure(args: argparse.Namespace, model: Path) -> list[str]:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
-    )
+    parser = race_parser(__doc__)
     parser.add_argument("--steps", type=positive, default=3, help="timed steps of each side")
-    parser.add_argument("--threads", type=positive, default=len(os.sched_getaffinity(0)))
-    parser.add_argument("--reprise", type=Path, default=BENCH.parent / "build/bin/reprise")
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         rows = [

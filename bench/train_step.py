@@ -10,7 +10,6 @@ table.md and a plot of memory against time, pytorch.svg. After `scripts/setup pe
 
 import argparse
 import importlib.metadata
-import os
 import sys
 import tempfile
 from collections.abc import Sequence
@@ -26,6 +25,7 @@ from sides import (
     describe_machine,
     output_of,
     positive,
+    race_parser,
     take_turns,
     write_tokens,
 )
@@ -47,9 +47,7 @@ class Workload:
 
 
 def parse_arguments() -> argparse.Namespace:
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
-    )
+    parser = race_parser(__doc__)
     parser.add_argument("-o", "--out", type=Path, required=True, help="a folder for the results")
     parser.add_argument("--model", type=Path, help="a Hugging Face folder to train instead")
     parser.add_argument("--budget", action="append", default=[], help="for --model; may repeat")
@@ -57,8 +55,6 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--batch", type=positive, default=BATCH)
     parser.add_argument("--seq", type=positive, default=SEQ)
     parser.add_argument("--steps", type=positive, default=4, help="timed steps of each side")
-    parser.add_argument("--threads", type=positive, default=len(os.sched_getaffinity(0)))
-    parser.add_argument("--reprise", type=Path, default=BENCH.parent / "build/bin/reprise")
     args = parser.parse_args()
     if not args.model and (args.budget or args.keep_dropout):
         parser.error("--budget and --keep-dropout need --model")
