@@ -85,9 +85,10 @@ bool hasFeature(const schema::Target& target, std::string_view feature) {
 
 Multiplier multiplierFor([[maybe_unused]] const schema::Target& target) {
 #ifdef __x86_64__
-  const auto has = [&](std::string_view feature) { return hasFeature(target, feature); };
-  if (has("avx512f")) return {multiply64, Arithmetic<64>::kFlopsPerUnit};
-  if (has("avx2") && has("fma")) return {multiply32, Arithmetic<32>::kFlopsPerUnit};
+  if (hasFeature(target, "avx512f")) return {multiply64, Arithmetic<64>::kFlopsPerUnit};
+  if (hasFeature(target, "avx2") && hasFeature(target, "fma")) {
+    return {multiply32, Arithmetic<32>::kFlopsPerUnit};
+  }
 #endif
   return {multiply16, Arithmetic<16>::kFlopsPerUnit};
 }
